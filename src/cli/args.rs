@@ -1,0 +1,177 @@
+//! The command line's shape.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::{
+    domain::Level,
+    eval::Split,
+    learn::{DeviceChoice, Preset, Recipe},
+};
+
+/// Finds the function behind a failing C or C++ test.
+///
+/// Without a command, opens the terminal interface and watches RESULTS.
+#[derive(Parser)]
+#[command(name = "whodunit", version)]
+pub struct Cli {
+    /// A folder with verdicts and per-test coverage; it need not exist yet
+    #[arg(default_value = "test-results")]
+    pub results: PathBuf,
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    /// The source root [default: the git checkout around the current folder]
+    #[arg(long, global = true, value_name = "ROOT")]
+    pub source: Option<PathBuf>,
+    /// Where runs, labels and models are kept [default: .whodunit in the source root]
+    #[arg(long, global = true, env = "WHODUNIT_STORE", value_name = "DIR")]
+    pub store: Option<PathBuf>,
+    /// Where models are trained
+    #[arg(long, global = true, value_enum, default_value_t)]
+    pub device: DeviceChoice,
+    /// How results are printed
+    #[arg(long, global = true, value_enum, default_value_t)]
+    pub format: Format,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Build and test a small project with planted bugs, and open its failures
+    Demo,
+    /// Print the suspects for a run's failing tests
+    Rank(RankArgs),
+    /// Show what is read from a file or a results directory
+    Inspect { path: PathBuf },
+    /// Store a run, so that it can be labelled and learned from
+    Add { results: PathBuf },
+    /// Confirm or reject suspects; list, export and import labels
+    #[command(subcommand)]
+    Label(LabelCommand),
+    /// Train on the store's labels, or on a corpus
+    Train(TrainArgs),
+    /// Cross-validate models, each fold trained from scratch
+    Eval(EvalArgs),
+    /// List the model versions in the store
+    Models,
+}
+
+#[derive(Args)]
+pub struct RankArgs {
+    #[arg(default_value = "test-results")]
+    pub results: PathBuf,
+    /// auto, gp, legato, a version such as gp:3, a model file, or a formula: ochiai, tarantula, jaccard, zoltar,
+    /// barinel, dstar, op2. With the suffix -line, a formula scores a method by its best line
+    #[arg(long, default_value = "auto")]
+    pub model: String,
+    /// What is ranked
+    #[arg(long, value_enum, default_value_t)]
+    pub level: Level,
+    /// How many suspects to print; 0 is all
+    #[arg(long, default_value_t = 10, value_name = "N")]
+    pub top: usize,
+    /// Rank for this failing test alone
+    #[arg(long, value_name = "NAME")]
+    pub test: Option<String>,
+}
+
+#[derive(Subcommand)]
+pub enum LabelCommand {
+    /// Record that a method is at fault
+    Confirm(LabelArgs),
+    /// Record that a method is not at fault
+    Reject(LabelArgs),
+    /// Take back your latest label on a failure
+    Undo(FailureArg),
+    /// List the labels in force
+    List,
+    /// Write the labels in force to standard output
+    Export,
+    /// Add the labels of an exported file
+    Import { file: PathBuf },
+}
+
+#[derive(Args)]
+pub struct LabelArgs {
+    /// A name, or FILE:LINE
+    pub method: String,
+    #[command(flatten)]
+    pub on: FailureArg,
+}
+
+#[derive(Args)]
+pub struct FailureArg {
+    /// A failure's number, or the name of one of its tests [default: the first failure of the newest run]
+    #[arg(long)]
+    pub failure: Option<String>,
+}
+
+#[derive(Args)]
+pub struct TrainArgs {
+    /// gp, legato, or auto for each that this build has
+    #[arg(long, default_value = "auto")]
+    pub model: String,
+    /// Learn from this corpus and not from the store
+    #[arg(long, value_name = "DIR")]
+    pub corpus: Option<PathBuf>,
+    /// Do not start from the shipped model
+    #[arg(long)]
+    pub from_scratch: bool,
+    /// Write the model to this file and not to the store; .zst compresses it
+    #[arg(long, value_name = "FILE")]
+    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub learning: LearningArgs,
+}
+
+#[derive(Args)]
+pub struct EvalArgs {
+    /// A folder of labelled results directories [default: the store]
+    pub corpus: Option<PathBuf>,
+    /// Models, separated by commas
+    #[arg(long, value_delimiter = ',', default_value = "ochiai,ochiai-line,auto")]
+    pub model: Vec<String>,
+    /// [default: project where there are several, else kfold]
+    #[arg(long, value_enum)]
+    pub split: Option<Split>,
+    /// The share of the training failures that keep their labels, such as 0.08
+    #[arg(long, default_value_t = 1.0, value_parser = share, value_name = "SHARE")]
+    pub labelled: f64,
+    /// How many times to go through the folds, each with the next seed
+    #[arg(long, default_value = "1", value_name = "N")]
+    pub repeats: std::num::NonZeroUsize,
+    /// Add a row for each project
+    #[arg(long)]
+    pub by_project: bool,
+    #[command(flatten)]
+    pub learning: LearningArgs,
+}
+
+#[derive(Args)]
+pub struct LearningArgs {
+    /// What is ranked
+    #[arg(long, value_enum, default_value_t)]
+    pub level: Level,
+    #[arg(long, value_enum, default_value_t)]
+    pub preset: Preset,
+    /// The same seed gives the same model on the CPU
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    pub seed: u64,
+}
+
+impl LearningArgs {
+    pub fn recipe(&self, device: DeviceChoice) -> Recipe {
+        Recipe { preset: self.preset, device, seed: self.seed }
+    }
+}
+
+fn share(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|share| *share > 0.0 && *share <= 1.0).ok_or("give a number above 0 and at most 1")
+}

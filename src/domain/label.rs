@@ -1,0 +1,77 @@
+//! Labels, and what they ask of a ranking.
+
+use serde::{Deserialize, Serialize};
+
+use super::{MethodKey, metrics};
+
+/// A confirmation or rejection of one method for one failure.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Label {
+    /// The failure's [`key`](super::Failure::key).
+    pub failure: String,
+    #[serde(flatten)]
+    pub method: MethodKey,
+    pub verdict: Judgement,
+    pub author: String,
+    pub origin: Origin,
+    pub time: jiff::Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Judgement {
+    Confirm,
+    Reject,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Origin {
+    Person,
+    Fix,
+    History,
+    Seeded,
+}
+
+impl Judgement {
+    pub fn past_tense(self) -> &'static str {
+        match self {
+            Self::Confirm => "confirmed",
+            Self::Reject => "rejected",
+        }
+    }
+}
+
+/// The labels of one failure, as indices into its candidates.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Targets {
+    pub confirmed: Vec<usize>,
+    pub rejected: Vec<usize>,
+}
+
+impl Targets {
+    pub fn is_empty(&self) -> bool {
+        self.confirmed.is_empty() && self.rejected.is_empty()
+    }
+
+    /// How far `scores` are from the labels: the doublings of the first confirmed rank, plus 1 / rank for each
+    /// rejected candidate. Ties count against the ranking on both sides.
+    pub fn cost(&self, scores: &[f64]) -> f64 {
+        let found = metrics::first_rank(scores, &self.confirmed).map_or(0.0, |rank| (rank as f64).log2());
+        let best_rank = |i: usize| 1 + scores.iter().filter(|&&score| score > scores[i]).count();
+        found + self.rejected.iter().map(|&i| 1.0 / best_rank(i) as f64).sum::<f64>()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cost_falls_as_confirmed_rise_and_rejected_sink() {
+        let targets = Targets { confirmed: vec![0], rejected: vec![1] };
+        assert_eq!(targets.cost(&[4.0, 1.0, 2.0, 3.0]), 0.25);
+        assert_eq!(targets.cost(&[3.0, 4.0, 2.0, 1.0]), 2.0);
+        assert_eq!(targets.cost(&[1.0; 4]), 3.0, "a constant score gains nothing from ties");
+    }
+}

@@ -1,0 +1,13 @@
+//! The product's words as plain types, and rank metrics. No I/O.
+
+mod failure;
+mod label;
+pub mod metrics;
+mod run;
+mod statement;
+pub mod text;
+
+pub use failure::Failure;
+pub use label::{Judgement, Label, Origin, Targets};
+pub use run::{Coverage, History, Hit, Level, Line, Method, MethodKey, Run, SourceFile, Test, Verdict};
+pub use statement::StatementKind;

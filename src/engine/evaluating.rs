@@ -1,0 +1,38 @@
+//! Gathers what an evaluation needs.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::{
+    Workspace,
+    models::{learned_kinds, unknown_model},
+};
+use crate::{
+    domain::Level,
+    eval::{self, Contender, Sample},
+    learn::formulas::Classic,
+};
+
+impl Workspace {
+    pub fn contender(name: &str) -> Result<Contender> {
+        let learned = learned_kinds(name)?.map(Contender::Learned);
+        learned.or(Classic::named(name).map(Contender::Formula)).with_context(|| unknown_model(name))
+    }
+
+    /// The failures of a corpus or, without one, of the store, which counts as one project.
+    pub fn samples(
+        &self,
+        corpus: Option<&Path>,
+        level: Level,
+        on_read: &(dyn Fn(usize) + Sync),
+    ) -> Result<Vec<Sample>> {
+        if let Some(corpus) = corpus {
+            return eval::load_corpus(corpus, level, on_read);
+        }
+        let examples = self.examples(None, level, on_read)?.into_iter();
+        Ok(examples
+            .map(|example| Sample { project: String::new(), has_truth: !example.targets.confirmed.is_empty(), example })
+            .collect())
+    }
+}

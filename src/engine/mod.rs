@@ -1,0 +1,45 @@
+//! All that a front end calls, and the store's only user.
+//!
+//! A [`Workspace`] does one thing at a time, for the command line. A [`Session`] runs workspaces on background
+//! threads, for the TUI.
+
+mod adding;
+mod desk;
+mod evaluating;
+mod inspecting;
+mod labelling;
+mod models;
+mod ranking;
+mod session;
+mod trainer;
+mod training;
+mod watcher;
+
+pub use adding::Added;
+use anyhow::Result;
+pub use desk::{Board, OpenFailure};
+pub use inspecting::{Inspection, TestCounts, inspect};
+pub use labelling::LabelFile;
+pub use ranking::{Ranking, Suspect};
+pub use session::{Event, Notice, Request, ResultsState, Session};
+pub use training::{Outcome, Training};
+
+pub use crate::store::{ModelVersion, StoredFailure, StoredRun};
+use crate::{config::Project, store::Store};
+
+/// A project with its store.
+pub struct Workspace {
+    project: Project,
+    store: Store,
+}
+
+impl Workspace {
+    pub fn open(project: &Project) -> Result<Self> {
+        Ok(Self { project: project.clone(), store: Store::open(&project.store)? })
+    }
+
+    /// Leaves no store behind where there is none.
+    pub fn open_to_read(project: &Project) -> Result<Self> {
+        Ok(Self { project: project.clone(), store: Store::open_or_empty(&project.store)? })
+    }
+}

@@ -1,0 +1,60 @@
+//! Evidence in plain words.
+
+use super::{Counts, Evidence};
+use crate::domain::text::count;
+
+/// History is worth a mention up to this many commits back.
+const FRESH: u32 = 5;
+
+/// Why a candidate is a suspect, the most telling fact first.
+pub fn reasons(evidence: &Evidence) -> Vec<String> {
+    let Evidence { counts, hottest, hottest_line, .. } = *evidence;
+    let mut reasons = Vec::new();
+    if let Some(mention) = evidence.words.mention {
+        reasons.push(format!("The failure's output points at line {}", mention.line));
+    }
+    if counts.ep > 0 && evidence.only_failing_lines > 0 {
+        reasons.push(format!(
+            "No passing test runs {} that a failing test does",
+            count(evidence.only_failing_lines as usize, "line")
+        ));
+    } else if counts.ep > 0 && evidence.same_path == 0 {
+        reasons.push("No passing test takes the path that a failing test takes here".into());
+    }
+    if hottest != counts {
+        reasons.push(format!("Line {hottest_line} is run by {}", tests(hottest)));
+    }
+    reasons.push(format!("It is run by {}", tests(counts)));
+    if evidence.beyond_nearest > 0 && evidence.only_failing_lines == 0 {
+        reasons.push(format!("The most similar passing test skips {} of its failing lines", evidence.beyond_nearest));
+    }
+    if evidence.overrun_lines > 0 {
+        reasons.push(format!(
+            "A failing test repeats {} more than any passing test does",
+            count(evidence.overrun_lines as usize, "line")
+        ));
+    }
+    if let Some(word) = &evidence.words.shared_word {
+        reasons.push(format!("Its name shares \"{word}\" with the failing test or its output"));
+    }
+    reasons.extend(evidence.history.and_then(|history| match history.age {
+        0 => Some("It has edits that are not committed".into()),
+        1 => Some("It was changed in the last commit".into()),
+        age @ ..=FRESH => Some(format!("It was changed in the last {age} commits")),
+        _ => None,
+    }));
+    reasons
+}
+
+fn tests(Counts { ef, ep, nf, np }: Counts) -> String {
+    let failing = match (ef, nf) {
+        (1, 0) => "the failing test".into(),
+        (2, 0) => "both failing tests".into(),
+        (_, 0) => format!("all {ef} failing tests"),
+        _ => format!("{ef} of {} failing tests", ef + nf),
+    };
+    match ep {
+        0 => format!("{failing} and no passing test"),
+        _ => format!("{failing} and {ep} of {}", count((ep + np) as usize, "passing test")),
+    }
+}

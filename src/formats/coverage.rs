@@ -1,0 +1,117 @@
+//! Coverage as its producer wrote it, before it is matched to tests and sources.
+
+use std::hash::Hash;
+
+use rustc_hash::FxHashMap;
+
+use crate::domain::Hit;
+
+/// Each path, line and function is held once; sections refer to them by index.
+#[derive(Debug, Default)]
+pub struct RawCoverage {
+    pub paths: Table<String>,
+    pub sites: Table<Site>,
+    pub functions: Table<Function>,
+    pub sections: Vec<Section>,
+}
+
+/// An instrumented line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Site {
+    pub path: u32,
+    pub line: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Function {
+    pub path: u32,
+    /// As written: mangled or not.
+    pub name: String,
+    pub start: u32,
+    pub end: Option<u32>,
+}
+
+/// What ran under one test name, which may be empty.
+#[derive(Clone, Debug, Default)]
+pub struct Section {
+    pub name: String,
+    pub sites: Vec<Hit>,
+    pub functions: Vec<Hit>,
+}
+
+impl RawCoverage {
+    pub fn add_path(&mut self, path: &str) -> u32 {
+        self.paths.add(normalize(path))
+    }
+
+    /// Takes in `other`'s tables, and returns its sections renumbered to match.
+    pub fn absorb(&mut self, other: RawCoverage) -> Vec<Section> {
+        let paths: Vec<u32> = other.paths.items.into_iter().map(|path| self.paths.add(path)).collect();
+        let site = |site: Site| self.sites.add(Site { path: paths[site.path as usize], ..site });
+        let sites: Vec<u32> = other.sites.items.into_iter().map(site).collect();
+        let function = |f: Function| self.functions.add(Function { path: paths[f.path as usize], ..f });
+        let functions: Vec<u32> = other.functions.items.into_iter().map(function).collect();
+        let mut sections = other.sections;
+        for section in &mut sections {
+            section.sites.iter_mut().for_each(|hit| hit.index = sites[hit.index as usize]);
+            section.functions.iter_mut().for_each(|hit| hit.index = functions[hit.index as usize]);
+        }
+        sections
+    }
+
+    /// Distinct lines that any section ran.
+    pub fn lines_hit(&self) -> usize {
+        let mut hit = vec![false; self.sites.len()];
+        self.sections.iter().flat_map(|section| &section.sites).for_each(|site| hit[site.index as usize] = true);
+        hit.into_iter().filter(|&hit| hit).count()
+    }
+}
+
+impl Section {
+    pub fn ran_nothing(&self) -> bool {
+        self.sites.is_empty() && self.functions.is_empty()
+    }
+}
+
+/// Distinct values, numbered in the order they came.
+#[derive(Debug)]
+pub struct Table<T> {
+    items: Vec<T>,
+    indices: FxHashMap<T, u32>,
+}
+
+impl<T> Default for Table<T> {
+    fn default() -> Self {
+        Self { items: Vec::new(), indices: FxHashMap::default() }
+    }
+}
+
+impl<T: Clone + Eq + Hash> Table<T> {
+    pub fn add(&mut self, item: T) -> u32 {
+        *self.indices.entry(item).or_insert_with_key(|item| {
+            self.items.push(item.clone());
+            self.items.len() as u32 - 1
+        })
+    }
+}
+
+impl<T> std::ops::Deref for Table<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.items
+    }
+}
+
+/// Forward slashes, with `.` and `..` folded, for a path that may come from another system.
+fn normalize(path: &str) -> String {
+    let mut parts: Vec<&str> = Vec::new();
+    for part in path.split(['/', '\\']) {
+        match part {
+            "" | "." => {}
+            ".." if parts.last().is_some_and(|&last| last != "..") => drop(parts.pop()),
+            _ => parts.push(part),
+        }
+    }
+    format!("{}{}", if path.starts_with(['/', '\\']) { "/" } else { "" }, parts.join("/"))
+}

@@ -1,0 +1,71 @@
+//! A corpus: a folder of results directories, each with its faults in `truth.json`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use walkdir::WalkDir;
+
+use super::Scanner;
+use crate::{domain::Run, formats};
+
+const TRUTH: &str = "truth.json";
+
+pub struct Entry {
+    pub folder: PathBuf,
+    /// The first folder under the corpus, as in `<project>/<bug>/`.
+    pub project: String,
+}
+
+#[derive(Deserialize)]
+pub struct Fault {
+    pub file: String,
+    #[serde(default)]
+    pub function: String,
+    pub start_line: u32,
+    pub end_line: u32,
+    /// The lines that the fix changed.
+    #[serde(default)]
+    pub lines: Vec<u32>,
+}
+
+#[derive(Deserialize)]
+struct Truth {
+    faults: Vec<Fault>,
+}
+
+pub fn entries(corpus: &Path) -> Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    let mut walk = WalkDir::new(corpus).follow_links(true).sort_by_file_name().into_iter();
+    while let Some(entry) = walk.next() {
+        let folder = entry?.into_path();
+        if folder.join(TRUTH).is_file() {
+            walk.skip_current_dir();
+            let above = folder.strip_prefix(corpus)?.parent().and_then(|parent| parent.iter().next());
+            entries.push(Entry { project: above.unwrap_or_default().to_string_lossy().into_owned(), folder });
+        }
+    }
+    ensure!(!entries.is_empty(), "{}: not a corpus; no folder in it has a {TRUTH}", corpus.display());
+    Ok(entries)
+}
+
+impl Entry {
+    pub fn load(&self) -> Result<(Run, Vec<Fault>)> {
+        let path = self.folder.join(TRUTH);
+        let read = || anyhow::Ok(serde_json::from_reader::<_, Truth>(formats::open_text(&path)?)?);
+        let truth = read().with_context(|| path.display().to_string())?;
+        let runs = Scanner::default().scan(&self.folder)?;
+        let root = self.folder.canonicalize()?.join("source");
+        let newest = runs.last().expect("a scan that succeeds finds a run");
+        Ok((super::load(newest, &root.canonicalize().unwrap_or(root))?.run, truth.faults))
+    }
+}
+
+impl Fault {
+    /// Whether this is the method at that span. Tools differ on where a signature starts, so most of it must agree.
+    pub fn is_method(&self, start: u32, end: u32) -> bool {
+        let shared = (end.min(self.end_line) + 1).saturating_sub(start.max(self.start_line));
+        let longest = (end - start).max(self.end_line.saturating_sub(self.start_line)) + 1;
+        shared > 0 && (2 * shared >= longest || longest - shared <= 3)
+    }
+}

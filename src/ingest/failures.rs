@@ -1,0 +1,67 @@
+//! Groups the failing tests of a run that look like one fault.
+
+use anyhow::{Result, bail, ensure};
+use itertools::Itertools;
+
+use crate::domain::{Failure, Run, Verdict, text};
+
+/// Two tests are one failure when the cosine of their weighted lines reaches this.
+const SAME_FAULT: f64 = 0.3;
+
+/// The failing tests that can be ranked. Fails, naming the cause and the next step, when there are none.
+pub fn rankable(run: &Run) -> Result<Vec<usize>> {
+    let (failed, passed) = (run.count(Verdict::Failed), run.count(Verdict::Passed));
+    ensure!(failed > 0, "no failing test ({passed} passed), so there is nothing to rank until one fails");
+    ensure!(passed > 0, "no passing test to compare {} with; run the whole suite", text::count(failed, "failing test"));
+    ensure!(
+        !run.covered(Verdict::Passed).is_empty(),
+        "no passing test has coverage to compare with; collect it for every test"
+    );
+    let failing = run.covered(Verdict::Failed);
+    if !failing.iter().any(|&test| suspect_lines(run, test).next().is_some()) {
+        let names = run.tests.iter().filter(|test| test.verdict == Verdict::Failed).map(|test| test.id()).collect_vec();
+        let names = text::first_few(&names);
+        match run.warnings.first().filter(|_| failing.is_empty()) {
+            Some(cause) => bail!("{cause}; a test that crashes writes no coverage unless a handler calls __gcov_dump"),
+            None => bail!("{names} ran only test code; check that the code under test is built with --coverage"),
+        }
+    }
+    Ok(failing)
+}
+
+/// The run's failures, the largest first.
+///
+/// Most of what any two tests run is shared set-up, so a line weighs by how few passing tests run it.
+pub fn group(run: &Run) -> Result<Vec<Failure>> {
+    let failing = rankable(run)?;
+    let mut passing = vec![0u32; run.lines.len()];
+    for test in run.covered(Verdict::Passed) {
+        run.tests[test].lines().iter().for_each(|hit| passing[hit.index as usize] += 1);
+    }
+    let weight = |line: &u32| f64::from(1 + passing[*line as usize]).powi(-2);
+    let profile = |test| {
+        let lines = suspect_lines(run, test).collect_vec();
+        (test, lines.iter().map(weight).sum::<f64>(), lines)
+    };
+    // The test that runs the least that is unusual is the cleanest picture of its fault, so it leads its group.
+    let mut left = failing.into_iter().map(profile).filter(|(_, mass, _)| *mass > 0.0).collect_vec();
+    left.sort_by(|a, b| a.1.total_cmp(&b.1));
+    let mut groups: Vec<Vec<usize>> = Vec::new();
+    let mut led = vec![false; run.lines.len()];
+    while !left.is_empty() {
+        let (leader, leader_mass, leader_lines) = left.remove(0);
+        leader_lines.iter().for_each(|&line| led[line as usize] = true);
+        let alike = left.extract_if(.., |(_, mass, lines)| {
+            let shared: f64 = lines.iter().filter(|&&line| led[line as usize]).map(weight).sum();
+            shared >= SAME_FAULT * (leader_mass * *mass).sqrt()
+        });
+        groups.push(alike.map(|(test, ..)| test).chain([leader]).sorted().collect());
+        leader_lines.iter().for_each(|&line| led[line as usize] = false);
+    }
+    groups.sort_by_key(|tests| (std::cmp::Reverse(tests.len()), tests[0]));
+    Ok(groups.into_iter().map(|tests| Failure::new(run, tests)).collect())
+}
+
+fn suspect_lines(run: &Run, test: usize) -> impl Iterator<Item = u32> {
+    run.tests[test].lines().iter().map(|hit| hit.index).filter(|&line| !run.file_of(run.method_at(line)).is_test_code)
+}

@@ -1,0 +1,85 @@
+//! Trainable parameters, and the small layers that both networks are made of.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, ensure};
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use tch::{Device, Kind, Tensor, nn::VarStore};
+
+pub const WIDTH: i64 = 32;
+
+/// Makes a network's parameters: from saved values if there are any, else at random.
+pub struct Parameters<'a> {
+    pub store: VarStore,
+    saved: Option<&'a BTreeMap<String, Vec<f32>>>,
+    /// Its own generator, since libtorch's is shared by the whole process.
+    random: ChaCha8Rng,
+}
+
+pub struct Dense {
+    weight: Tensor,
+    bias: Tensor,
+}
+
+pub struct Norm(Dense);
+
+impl<'a> Parameters<'a> {
+    pub fn new(device: Device, saved: Option<&'a BTreeMap<String, Vec<f32>>>, seed: u64) -> Self {
+        Self { store: VarStore::new(device), saved, random: ChaCha8Rng::seed_from_u64(seed) }
+    }
+
+    /// A fresh tensor is uniform within `spread` of `centre`.
+    pub fn tensor(&mut self, name: &str, shape: &[i64], centre: f32, spread: f32) -> Result<Tensor> {
+        let size = shape.iter().product::<i64>() as usize;
+        let values = match self.saved {
+            Some(saved) => saved.get(name).with_context(|| format!("the model lacks its {name} weights"))?.clone(),
+            None => (0..size).map(|_| centre + spread * self.random.random_range(-1.0..1.0)).collect(),
+        };
+        ensure!(values.len() == size, "the model's {name} weights have the wrong size");
+        Ok(self.store.root().add(name, Tensor::from_slice(&values).reshape(shape).to(self.store.device()), true))
+    }
+
+    pub fn dense(&mut self, name: &str, inputs: i64, outputs: i64) -> Result<Dense> {
+        self.dense_within(name, inputs, outputs, (inputs as f32).powf(-0.5))
+    }
+
+    pub fn dense_within(&mut self, name: &str, inputs: i64, outputs: i64, spread: f32) -> Result<Dense> {
+        let weight = self.tensor(&format!("{name}_weight"), &[inputs, outputs], 0.0, spread)?;
+        Ok(Dense { weight, bias: self.tensor(&format!("{name}_bias"), &[outputs], 0.0, spread)? })
+    }
+
+    pub fn norm(&mut self, name: &str) -> Result<Norm> {
+        let weight = self.tensor(&format!("{name}_weight"), &[WIDTH], 1.0, 0.0)?;
+        Ok(Norm(Dense { weight, bias: self.tensor(&format!("{name}_bias"), &[WIDTH], 0.0, 0.0)? }))
+    }
+}
+
+pub fn save(store: &VarStore) -> Result<BTreeMap<String, Vec<f32>>> {
+    store
+        .variables()
+        .into_iter()
+        .map(|(name, tensor)| Ok((name, Vec::try_from(tensor.detach().flatten(0, -1))?)))
+        .collect()
+}
+
+impl Dense {
+    pub fn apply(&self, x: &Tensor) -> Tensor {
+        self.bias.addmm(x, &self.weight)
+    }
+}
+
+impl Norm {
+    pub fn apply(&self, x: &Tensor) -> Tensor {
+        x.layer_norm([WIDTH], Some(&self.0.weight), Some(&self.0.bias), 1e-6, false)
+    }
+}
+
+pub fn indices(values: impl IntoIterator<Item = usize>, device: Device) -> Tensor {
+    Tensor::from_slice(&values.into_iter().map(|value| value as i64).collect::<Vec<_>>()).to(device)
+}
+
+/// Adds up the rows of `values` that share an index.
+pub fn sum_by(values: &Tensor, index: &Tensor, groups: i64) -> Tensor {
+    Tensor::zeros([groups, values.size()[1]], (Kind::Float, values.device())).index_add(0, index, values)
+}

@@ -1,0 +1,15 @@
+//! Classic formulas, GP and LEGATO behind one ranker trait. The only module that uses tch.
+
+mod device;
+pub mod formulas;
+pub mod gp;
+pub mod legato;
+mod linear;
+mod model;
+mod ranker;
+mod training;
+
+pub use device::{Device, DeviceChoice, HAS_TORCH, NEEDS_TORCH};
+pub use model::{Kind, Model};
+pub use ranker::{Blend, Ranker};
+pub use training::{Control, Example, Preset, Progress, Recipe, Statistics, Stopped, Trained, hold_out, train};

@@ -1,0 +1,129 @@
+//! A trained model, and its file format: JSON that holds numbers and names only.
+
+use std::{fmt, io::Read};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::{Ranker, gp, legato, ranker::finite};
+use crate::{domain::Level, evidence::Case, formats};
+
+const FORMAT: u32 = 1;
+const MAX_MODEL_BYTES: u64 = 64 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Gp,
+    Legato,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Model {
+    format: u32,
+    pub level: Level,
+    /// Whether the softmax of its scores is a belief in each candidate.
+    pub calibrated: bool,
+    #[serde(flatten)]
+    pub parameters: Parameters,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "model", rename_all = "lowercase")]
+pub enum Parameters {
+    Gp(gp::Formula),
+    Legato(legato::Weights),
+}
+
+impl Kind {
+    /// The kinds that this build can train and run.
+    pub const AVAILABLE: &[Kind] = if super::HAS_TORCH { &[Kind::Gp, Kind::Legato] } else { &[Kind::Gp] };
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Gp => "gp",
+            Self::Legato => "legato",
+        }
+    }
+}
+
+/// As written in prose.
+impl fmt::Display for Kind {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.pad(&self.name().to_uppercase())
+    }
+}
+
+impl Model {
+    pub fn new(level: Level, calibrated: bool, parameters: Parameters) -> Self {
+        Self { format: FORMAT, level, calibrated, parameters }
+    }
+
+    /// The model that is built in, for a store that has none of its own.
+    pub fn shipped(kind: Kind) -> Result<Self> {
+        Self::read(match kind {
+            Kind::Gp => &include_bytes!("../../assets/models/gp.json")[..],
+            Kind::Legato => &include_bytes!("../../assets/models/legato.json.zst")[..],
+        })
+    }
+
+    pub fn read(bytes: impl Read) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Header {
+            format: u32,
+        }
+        let json = formats::read_limited(formats::decode(formats::decompress(bytes)?), MAX_MODEL_BYTES)?;
+        let Header { format } = serde_json::from_str(&json).context("not a whodunit model")?;
+        ensure!(format <= FORMAT, "this model is from a newer whodunit (format {format}); upgrade to use it");
+        let model: Self = serde_json::from_str(&json).context("not a whodunit model")?;
+        if let Parameters::Gp(formula) = &model.parameters {
+            formula.check()?;
+        }
+        Ok(model)
+    }
+
+    pub fn to_json(&self) -> Vec<u8> {
+        serde_json::to_vec(self).expect("a model holds only names and numbers")
+    }
+
+    pub fn to_compressed_json(&self) -> Result<Vec<u8>> {
+        Ok(zstd::encode_all(&self.to_json()[..], 9)?)
+    }
+
+    pub fn kind(&self) -> Kind {
+        match self.parameters {
+            Parameters::Gp(_) => Kind::Gp,
+            Parameters::Legato(_) => Kind::Legato,
+        }
+    }
+
+    pub fn formula(&self) -> Option<&gp::Formula> {
+        if let Parameters::Gp(formula) = &self.parameters { Some(formula) } else { None }
+    }
+
+    pub fn weights(&self) -> Option<&legato::Weights> {
+        if let Parameters::Legato(weights) = &self.parameters { Some(weights) } else { None }
+    }
+}
+
+impl Ranker for Model {
+    fn name(&self) -> String {
+        self.kind().name().into()
+    }
+
+    fn scores(&self, case: &Case) -> Result<Vec<f64>> {
+        let scores = match &self.parameters {
+            Parameters::Gp(formula) => formula.scores(case),
+            Parameters::Legato(weights) => legato::scores(weights, case)?,
+        };
+        Ok(scores.into_iter().map(finite).collect())
+    }
+
+    fn is_calibrated(&self) -> bool {
+        self.calibrated
+    }
+
+    fn level(&self) -> Option<Level> {
+        Some(self.level)
+    }
+}

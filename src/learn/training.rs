@@ -1,0 +1,135 @@
+//! What training takes, reports and returns, whichever model is trained.
+
+use std::{
+    fmt,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Instant,
+};
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::{Device, DeviceChoice, Kind, Model, gp, legato};
+use crate::{domain::Targets, evidence::Case};
+
+/// A failure with whatever labels it has.
+#[derive(Clone, Debug)]
+pub struct Example {
+    pub case: Arc<Case>,
+    pub targets: Targets,
+    /// Equal for failures that may share a fault. They never fall on both sides of a split.
+    pub fault: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Preset {
+    /// All the evidence
+    #[default]
+    Default,
+    /// The published inputs and settings, from scratch
+    Paper,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Recipe {
+    pub preset: Preset,
+    pub device: DeviceChoice,
+    pub seed: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Progress {
+    pub kind: Kind,
+    pub device: Device,
+    /// `generation` or `epoch`.
+    pub unit: &'static str,
+    pub step: usize,
+    pub steps: usize,
+    pub loss: f64,
+}
+
+/// How a caller follows training, and stops it.
+#[derive(Clone, Copy)]
+pub struct Control<'a> {
+    pub stop: &'a AtomicBool,
+    pub report: &'a (dyn Fn(Progress) + Sync),
+}
+
+/// The error of training that was told to stop.
+#[derive(Debug)]
+pub struct Stopped;
+
+pub struct Trained {
+    pub model: Model,
+    pub statistics: Statistics,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Statistics {
+    pub device: String,
+    pub seconds: f64,
+    pub labelled: usize,
+    pub unlabelled: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub evaluations: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub best_cost: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pseudo_labels: Option<legato::PseudoLabelCounts>,
+}
+
+/// Trains from scratch, or fine-tunes `base`. At least one example must have a label.
+pub fn train(
+    kind: Kind,
+    base: Option<&Model>,
+    examples: &[Example],
+    recipe: Recipe,
+    control: Control,
+) -> Result<Trained> {
+    let labelled = examples.iter().filter(|example| !example.targets.is_empty()).count();
+    ensure!(labelled > 0, "there is no labelled failure to learn from");
+    let began = Instant::now();
+    let mut trained = match kind {
+        Kind::Gp => gp::train(base.and_then(Model::formula), examples, recipe, control)?,
+        Kind::Legato => legato::train(base.and_then(Model::weights), examples, recipe, control)?,
+    };
+    let seconds = began.elapsed().as_secs_f64();
+    trained.statistics = Statistics { seconds, labelled, unlabelled: examples.len() - labelled, ..trained.statistics };
+    Ok(trained)
+}
+
+/// Sets aside the confirmed failures of about one fault in `one_in`, and returns the rest and those. A fault stays
+/// on its side as labels are added. Nothing is set aside unless each side gets `at_least` confirmed failures.
+pub fn hold_out(examples: &[Example], one_in: u64, at_least: usize) -> (Vec<Example>, Vec<Example>) {
+    let confirmed = |example: &&Example| !example.targets.confirmed.is_empty();
+    let (aside, kept): (Vec<_>, Vec<_>) = examples.iter().cloned().partition(|example| example.fault % one_in == 0);
+    let aside: Vec<_> = aside.iter().filter(confirmed).cloned().collect();
+    if aside.len().min(kept.iter().filter(confirmed).count()) < at_least {
+        (examples.to_vec(), Vec::new())
+    } else {
+        (kept, aside)
+    }
+}
+
+impl Control<'_> {
+    pub fn unattended() -> Control<'static> {
+        static NEVER: AtomicBool = AtomicBool::new(false);
+        Control { stop: &NEVER, report: &|_| {} }
+    }
+
+    pub fn check(&self) -> Result<(), Stopped> {
+        if self.stop.load(Ordering::Relaxed) { Err(Stopped) } else { Ok(()) }
+    }
+}
+
+impl fmt::Display for Stopped {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("training was stopped")
+    }
+}
+
+impl std::error::Error for Stopped {}

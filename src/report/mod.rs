@@ -1,0 +1,131 @@
+//! Results as text for people. JSON comes straight from the types.
+
+mod table;
+
+use itertools::Itertools;
+use table::table;
+
+use crate::{
+    domain::{Label, metrics::Summary, text::count},
+    engine::{Added, Inspection, ModelVersion, Outcome, Ranking, Suspect, TestCounts},
+    eval::Score,
+};
+
+/// The reasons of this many suspects are spelled out.
+const EXPLAINED: usize = 3;
+
+pub fn ranking(ranking: &Ranking) -> String {
+    let row = |suspect: &Suspect| {
+        let label = suspect.label.map(|verdict| format!("  ({})", verdict.past_tense())).unwrap_or_default();
+        [
+            suspect.rank.to_string(),
+            score(suspect),
+            suspect.name.clone(),
+            format!("{}:{}{label}", suspect.file, suspect.hottest_line),
+        ]
+    };
+    let rows = table(None, [true, true, false, false], ranking.suspects.iter().map(row));
+    let explained = rows.lines().zip(&ranking.suspects).flat_map(|(row, suspect)| {
+        let reasons = suspect.reasons.iter().filter(|_| suspect.rank <= EXPLAINED);
+        [row.to_owned()].into_iter().chain(reasons.map(|reason| format!("           {reason}")))
+    });
+    let heading = format!("Suspects for {}, by {}", crate::domain::text::first_few(&ranking.tests), ranking.model);
+    [heading, String::new()].into_iter().chain(explained).join("\n")
+}
+
+/// A probability in percent where the model gives one, else the raw score.
+pub fn score(suspect: &Suspect) -> String {
+    match suspect.probability {
+        Some(probability) if (f64::MIN_POSITIVE..0.005).contains(&probability) => "<1%".into(),
+        Some(probability) => format!("{:.0}%", 100.0 * probability),
+        None if suspect.score.abs() < 1e4 => format!("{:.2}", suspect.score),
+        None => format!("{:.0e}", suspect.score),
+    }
+}
+
+pub fn inspection(Inspection { tests, coverage, runs, .. }: &Inspection) -> String {
+    let which = if *runs > 1 { format!("The newest of {runs} runs\n") } else { String::new() };
+    let (lines, files) = (count(coverage.lines_hit, "line"), count(coverage.source_files, "source file"));
+    format!("{which}Tests: {}\nCoverage: {lines} run, of {files}", test_counts(tests))
+}
+
+pub fn added(added: &Added) -> String {
+    let failures = added
+        .failures
+        .iter()
+        .map(|failure| format!("  failure {}: {}", failure.id, crate::domain::text::first_few(&failure.tests)));
+    [format!("Run {}: {}", added.run, test_counts(&added.tests))].into_iter().chain(failures).join("\n")
+}
+
+fn test_counts(TestCounts { passed, failed, skipped }: &TestCounts) -> String {
+    format!("{failed} failed, {passed} passed, {skipped} skipped")
+}
+
+pub fn labels(labels: &[Label]) -> String {
+    if labels.is_empty() {
+        return "No labels yet.".into();
+    }
+    table(Some(LABEL_COLUMNS), [false; 5], labels.iter().map(label_row))
+}
+
+pub const LABEL_COLUMNS: [&str; 5] = ["Time", "Verdict", "Method", "File", "Author"];
+
+pub fn label_row(label: &Label) -> [String; 5] {
+    let Label { method, verdict, author, .. } = label;
+    [time(label.time), verdict.past_tense().into(), method.name.clone(), method.file.clone(), author.clone()]
+}
+
+pub fn models(versions: &[ModelVersion]) -> String {
+    table(Some(MODEL_COLUMNS), [false; 5], versions.iter().map(model_row))
+}
+
+pub const MODEL_COLUMNS: [&str; 5] = ["Model", "Active", "Trained", "Labelled", "Note"];
+
+pub fn model_row(version: &ModelVersion) -> [String; 5] {
+    let level = if version.level == Default::default() {
+        String::new()
+    } else {
+        format!(" ({:?})", version.level).to_lowercase()
+    };
+    [
+        format!("{} v{}{level}", version.model, version.version),
+        if version.active { "yes" } else { "" }.into(),
+        version.time.map(time).unwrap_or_default(),
+        version.training.as_ref().map(|training| training.labelled.to_string()).unwrap_or_default(),
+        version.note.clone(),
+    ]
+}
+
+pub fn outcome(outcome: &Outcome) -> String {
+    let statistics = &outcome.statistics;
+    let mut lines = vec![outcome.to_string()];
+    if statistics.labelled > 0 {
+        let failures = format!("{} labelled and {} unlabelled failures", statistics.labelled, statistics.unlabelled);
+        lines.push(format!("  {failures}, {:.1} s on {}", statistics.seconds, statistics.device));
+    }
+    lines.extend(outcome.formula.iter().map(|formula| format!("  {formula}")));
+    lines.join("\n")
+}
+
+pub fn evaluation(scores: &[Score], by_project: bool) -> String {
+    let row = |name: String, summary: &Summary| {
+        let [top1, top3, top5, mfr, mar] =
+            [summary.top1, summary.top3, summary.top5, summary.mfr, summary.mar].map(|n| format!("{n:.1}"));
+        [name, summary.cases.to_string(), top1, top3, top5, mfr, mar]
+    };
+    let rows = scores.iter().flat_map(|score| {
+        let projects =
+            score.projects.iter().filter(|_| by_project).map(|own| row(format!("  {}", own.project), &own.summary));
+        [row(score.model.clone(), &score.summary)].into_iter().chain(projects)
+    });
+    table(
+        Some(["Model", "Cases", "Top-1 %", "Top-3 %", "Top-5 %", "MFR", "MAR"]),
+        std::array::from_fn(|column| column > 0),
+        rows,
+    )
+}
+
+/// In the user's time zone.
+pub fn time(time: jiff::Timestamp) -> String {
+    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
+}

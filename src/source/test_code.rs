@@ -1,0 +1,33 @@
+//! Tells tests and their frameworks from the code under test, by path.
+
+use crate::domain::text;
+
+const TEST_WORDS: &[&str] = &["test", "tests", "testing", "unittest", "unittests", "testsuite", "testrunner"];
+const FRAMEWORKS: &[&str] =
+    &["gtest", "gmock", "googletest", "googlemock", "catch2", "catch.hpp", "catch_amalgamated", "doctest", "unity.c"];
+
+/// Whether a folder or the file name in a root-relative `path` starts or ends with a word for tests.
+pub fn is_test_code(path: &str) -> bool {
+    path.split('/').any(|part| {
+        let stem = part.split('.').next().unwrap_or(part);
+        let is_test = |word: Option<&str>| word.is_some_and(|word| TEST_WORDS.contains(&&*word.to_ascii_lowercase()));
+        is_test(text::words(stem).next())
+            || is_test(text::words(stem).last())
+            || FRAMEWORKS.iter().any(|name| part.to_ascii_lowercase().starts_with(name))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn test_code_is_told_by_whole_words() {
+        for path in ["tests/a.c", "src/test_lib/main.cpp", "a_test.cc", "src/ReaderTests.cpp", "ext/doctest.h"] {
+            assert!(is_test_code(path), "{path}");
+        }
+        for path in ["src/latest.c", "contest/main.cpp", "src/attestation.c", "src/catch.c"] {
+            assert!(!is_test_code(path), "{path}");
+        }
+    }
+}
