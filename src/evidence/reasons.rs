@@ -13,20 +13,20 @@ pub fn reasons(evidence: &Evidence) -> Vec<String> {
     if let Some(mention) = evidence.words.mention {
         reasons.push(format!("The failure's output points at line {}", mention.line));
     }
-    if counts.ep > 0 && evidence.only_failing_lines > 0 {
-        reasons.push(format!(
-            "No passing test runs {} that a failing test does",
-            count(evidence.only_failing_lines as usize, "line")
-        ));
-    } else if counts.ep > 0 && evidence.same_path == 0 {
-        reasons.push("No passing test takes the path that a failing test takes here".into());
-    }
     if hottest != counts {
         reasons.push(format!("Line {hottest_line} is run by {}", tests(hottest)));
     }
+    if counts.ep > 0 && evidence.only_failing_lines > u32::from(hottest.ep == 0) {
+        reasons.push(format!("Only failing tests run {} of its lines", evidence.only_failing_lines));
+    } else if hottest.ep > 0 && evidence.same_path == 0 {
+        reasons.push("No passing test takes the path that a failing test takes here".into());
+    }
     reasons.push(format!("It is run by {}", tests(counts)));
     if evidence.beyond_nearest > 0 && evidence.only_failing_lines == 0 {
-        reasons.push(format!("The most similar passing test skips {} of its failing lines", evidence.beyond_nearest));
+        reasons.push(format!(
+            "The most similar passing test skips {} here that a failing test runs",
+            count(evidence.beyond_nearest as usize, "line")
+        ));
     }
     if evidence.overrun_lines > 0 {
         reasons.push(format!(

@@ -38,7 +38,10 @@ pub fn group(run: &Run) -> Result<Vec<Failure>> {
     for test in run.covered(Verdict::Passed) {
         run.tests[test].lines().iter().for_each(|hit| passing[hit.index as usize] += 1);
     }
-    let weight = |line: &u32| f64::from(1 + passing[*line as usize]).powi(-2);
+    let unusual = |tests: u32| 1.0 / f64::from(1 + tests);
+    // Just below the weight of a line that every passing test runs, so that such lines count only when there are no others.
+    let floor = 0.999 * unusual(run.covered(Verdict::Passed).len() as u32);
+    let weight = |line: &u32| (unusual(passing[*line as usize]) - floor).powi(2);
     let profile = |test| {
         let lines = suspect_lines(run, test).collect_vec();
         (test, lines.iter().map(weight).sum::<f64>(), lines)

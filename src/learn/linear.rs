@@ -10,52 +10,58 @@ use super::Example;
 use crate::domain::{Targets, metrics};
 
 /// The L2 penalty against the loss summed over failures: a prior of about 0.3 on each weight.
-pub const PENALTY: f64 = 10.0;
+const PENALTY: f64 = 10.0;
 
 /// A weight for each input, by name.
 pub type Linear = BTreeMap<String, f64>;
 
-/// Fits the inputs named in `prior`, pulled towards its weights with the strength `penalty`.
-pub fn fit(examples: &[Example], prior: &Linear, penalty: f64) -> Linear {
+/// Fits the named inputs from scratch.
+pub fn fit(examples: &[Example], names: impl IntoIterator<Item = String>) -> Linear {
+    fit_from(examples, &names.into_iter().map(|name| (name, 0.0)).collect(), 0.0)
+}
+
+/// Fits the inputs of `prior`, which counts for as much as `worth` labelled failures.
+pub fn fit_from(examples: &[Example], prior: &Linear, worth: f64) -> Linear {
     let lists = examples.iter().map(|example| {
         let columns = prior.keys().flat_map(|name| example.case.inputs.column(name)).copied();
         (DMatrix::from_iterator(example.case.candidates.len(), prior.len(), columns), &example.targets)
     });
-    let weights = fit_lists(lists.collect(), DVector::from_iterator(prior.len(), prior.values().copied()), penalty);
+    let weights = fit_lists(lists.collect(), DVector::from_iterator(prior.len(), prior.values().copied()), worth);
     prior.keys().cloned().zip(weights.iter().copied()).collect()
-}
-
-pub fn zeros(names: &[String]) -> Linear {
-    names.iter().map(|name| (name.clone(), 0.0)).collect()
 }
 
 /// The positive factor that makes the softmax of each list of scores fit its labels best.
 pub fn temperature(lists: &[(Vec<f64>, &Targets)]) -> f64 {
     let lists = lists.iter().map(|(scores, targets)| (DMatrix::from_column_slice(scores.len(), 1, scores), *targets));
-    fit_lists(lists.collect(), DVector::from_element(1, 1.0), 1.0)[0].max(0.01)
+    fit_lists(lists.collect(), DVector::from_element(1, 1.0), 0.0)[0].max(0.01)
 }
 
 /// Newton's method. Each label names a set that holds the fault: the confirmed candidates, or all but the rejected
 /// ones. Its loss is the negative log of that set's share of the softmax.
-fn fit_lists(lists: Vec<(DMatrix<f64>, &Targets)>, prior: DVector<f64>, penalty: f64) -> DVector<f64> {
+fn fit_lists(lists: Vec<(DMatrix<f64>, &Targets)>, prior: DVector<f64>, worth: f64) -> DVector<f64> {
     let terms = lists.iter().flat_map(|(inputs, targets)| {
         let spared = (0..inputs.nrows()).filter(|row| !targets.rejected.contains(row)).collect_vec();
         let sets = [targets.confirmed.clone(), spared];
         sets.into_iter().filter(|set| (1..inputs.nrows()).contains(&set.len())).map(move |set| (inputs, set))
     });
     let terms = terms.collect_vec();
+    // Inputs move together, so the prior must be firmest where these failures pull hardest: along their curvature.
+    let mut penalty = DMatrix::from_diagonal_element(prior.len(), prior.len(), PENALTY);
+    for (inputs, set) in terms.iter().filter(|_| worth > 0.0) {
+        penalty += derivatives(inputs, set, &prior).1 * (worth / terms.len() as f64);
+    }
     let loss = |weights: &DVector<f64>| {
         let misfit = terms.iter().map(|(inputs, set)| {
             let scores = *inputs * weights;
             metrics::log_sum_exp(scores.iter().copied()) - metrics::log_sum_exp(set.iter().map(|&row| scores[row]))
         });
-        misfit.sum::<f64>() + 0.5 * penalty * (weights - &prior).norm_squared()
+        misfit.sum::<f64>() + 0.5 * (weights - &prior).dot(&(&penalty * (weights - &prior)))
     };
 
     let (mut weights, mut current) = (prior.clone(), loss(&prior));
     for _ in 0..50 {
-        let mut gradient = penalty * (&weights - &prior);
-        let mut hessian = DMatrix::from_diagonal_element(prior.len(), prior.len(), penalty);
+        let mut gradient = &penalty * (&weights - &prior);
+        let mut hessian = penalty.clone();
         // Collected before they are added, so that the sum does not depend on the threads.
         for (slope, curvature) in
             terms.par_iter().map(|(inputs, set)| derivatives(inputs, set, &weights)).collect::<Vec<_>>()
@@ -90,16 +96,21 @@ fn derivatives(inputs: &DMatrix<f64>, set: &[usize], weights: &DVector<f64>) -> 
 mod tests {
     use super::*;
 
-    fn weight(targets: Targets) -> f64 {
-        let inputs = DMatrix::from_column_slice(2, 1, &[1.0, 0.0]);
-        fit_lists(vec![(inputs, &targets)], DVector::zeros(1), 1.0)[0]
+    fn weight(confirmed: &[usize], rejected: &[usize], worth: f64) -> f64 {
+        let targets = Targets { confirmed: confirmed.into(), rejected: rejected.into() };
+        fit_lists(vec![(DMatrix::from_column_slice(2, 1, &[1.0, 0.0]), &targets)], DVector::zeros(1), worth)[0]
     }
 
     #[test]
     fn a_confirmation_raises_and_a_rejection_lowers() {
-        // The optimum solves w = 1 / (1 + exp(w)).
-        assert!((weight(Targets { confirmed: vec![0], rejected: vec![] }) - 0.4011).abs() < 1e-3);
-        assert!((weight(Targets { confirmed: vec![], rejected: vec![0] }) + 0.4011).abs() < 1e-3);
-        assert_eq!(weight(Targets { confirmed: vec![], rejected: vec![0, 1] }), 0.0);
+        // The optimum solves 10 w = 1 / (1 + exp(w)).
+        assert!((weight(&[0], &[], 0.0) - 0.04878).abs() < 1e-4);
+        assert!((weight(&[], &[0], 0.0) + 0.04878).abs() < 1e-4);
+        assert_eq!(weight(&[], &[0, 1], 0.0), 0.0);
+    }
+
+    #[test]
+    fn a_prior_that_is_worth_more_moves_less() {
+        assert!((0.0..0.02).contains(&weight(&[0], &[], 100.0)));
     }
 }

@@ -196,7 +196,7 @@ mod tests {
 
     #[test]
     fn definitions_after_a_syntax_error_are_found() {
-        let text = "int broken( {{ ;\n}}\n\nstatic char *\nfine(void)\n{\n  return 0;\n}\n";
+        let text = "void loop(list *all) { FOR_EACH(item, all) @ use(item)\n}\n\nstatic char *\nfine(void)\n{\n  return 0;\n}\n";
         assert!(outline("a.c", text).contains(&"fine(void) 4-8".to_owned()));
     }
 

@@ -107,11 +107,11 @@ pub fn train(base: Option<&Formula>, examples: &[Example], recipe: Recipe, contr
 
 /// Linear rankers on ever fewer inputs, the weakest dropped first.
 fn linear_seeds(examples: &[Example], inputs: &[String]) -> Vec<Tree> {
-    let mut weights = linear::fit(examples, &linear::zeros(inputs), linear::PENALTY);
+    let mut weights = linear::fit(examples, inputs.to_vec());
     let mut seeds = Vec::new();
     for size in [32, 24, 16, 12, 10, 8, 6, 4] {
         let strongest = weights.into_iter().sorted_by(|a, b| b.1.abs().total_cmp(&a.1.abs())).take(size);
-        weights = linear::fit(examples, &strongest.map(|(name, _)| (name, 0.0)).collect(), linear::PENALTY);
+        weights = linear::fit(examples, strongest.map(|(name, _)| name));
         let term = |(input, name): (usize, &String)| Some(Tree(vec![Node::Input(input)]).scaled(*weights.get(name)?));
         seeds.push(Tree::sum(&inputs.iter().enumerate().filter_map(term).collect_vec()));
     }

@@ -31,6 +31,8 @@ const WEIGHT_DECAY: f64 = 1e-4;
 const UNLABELLED_WEIGHT: f64 = 0.01;
 
 const FINE_TUNING_EPOCHS: usize = 10;
+/// In fine-tuning, the base model counts for this many labelled failures.
+const BASE_WORTH: usize = 40;
 /// Training ends after this many epochs without a better validation loss.
 const PATIENCE: usize = 8;
 
@@ -50,8 +52,8 @@ pub fn train(base: Option<&Weights>, examples: &[Example], recipe: Recipe, contr
     let paper = recipe.preset == Preset::Paper;
     let fit_linear = |examples: &[Example]| match base {
         _ if paper => linear::Linear::new(),
-        Some(base) => linear::fit(examples, &base.linear, 3.0 * linear::PENALTY),
-        None => linear::fit(examples, &linear::zeros(Inputs::signal_names()), linear::PENALTY),
+        Some(base) => linear::fit_from(examples, &base.linear, BASE_WORTH as f64),
+        None => linear::fit(examples, Inputs::signal_names().to_vec()),
     };
     // A network this size soon learns a few hundred failures by heart, so some are kept back to pick its epoch.
     let (training, validation) = if paper { (examples.to_vec(), Vec::new()) } else { hold_out(examples, 5, 8) };
@@ -82,8 +84,11 @@ pub fn train(base: Option<&Weights>, examples: &[Example], recipe: Recipe, contr
     let epochs = if base.is_some() { FINE_TUNING_EPOCHS } else { EPOCHS };
     let steps = labelled.len().max(unlabelled.len()).div_ceil(BATCH);
     // Adam's step does not shrink with the evidence for it, so a few labels are given a small share of the rate.
-    let trust =
-        if base.is_some() { labelled.len() as f64 / (labelled.len() + 20).max(steps * BATCH) as f64 } else { 1.0 };
+    let trust = if base.is_some() {
+        labelled.len() as f64 / (labelled.len() + BASE_WORTH).max(steps * BATCH) as f64
+    } else {
+        1.0
+    };
     let mut optimizer =
         nn::Adam { wd: WEIGHT_DECAY, ..Default::default() }.build(&localizer.store, LEARNING_RATE * trust)?;
     let validation_loss = || {

@@ -112,7 +112,7 @@ fn progress(Training { began, history }: &Training) -> Line<'static> {
     let bar = |loss: f64| ['▁', '▂', '▃', '▄', '▅', '▆', '▇'][((loss - low) / (high - low) * 6.0) as usize];
     let curve: String = losses().step_by(history.len().div_ceil(6)).map(bar).collect();
     let seconds = began.elapsed().as_secs();
-    format!("{} {} {}/{} {curve} {} {seconds} s", latest.kind, latest.unit, latest.step, latest.steps, latest.device)
+    format!("{} {} {}/{} {curve} {} {seconds}s ", latest.kind, latest.unit, latest.step, latest.steps, latest.device)
         .cyan()
         .into()
 }

@@ -7,7 +7,7 @@ mod triage;
 
 use ratatui::{
     Frame,
-    layout::{Constraint, Layout, Rect},
+    layout::{Constraint::*, Layout, Rect},
     style::{Style, Stylize},
     text::{Line, Text},
     widgets::{Block, BorderType, Clear, Padding, Paragraph, Wrap},
@@ -22,12 +22,12 @@ use super::{
 
 pub fn draw(frame: &mut Frame, app: &mut App) {
     let (banner, notice) = (chrome::banner(app), chrome::notice(app));
-    let height = |text: &Paragraph| Constraint::Length(text.line_count(frame.area().width).min(3) as u16);
-    let heights = [Constraint::Length(1), height(&banner), Constraint::Fill(1), height(&notice), Constraint::Length(1)];
-    let [header, banner_area, body, notice_area, footer] = Layout::vertical(heights).areas(frame.area());
+    let [banner_height, notice_height] =
+        [&banner, &notice].map(|text| Length(text.line_count(frame.area().width).min(3) as u16));
+    let [header, banner_area, body, footer] =
+        Layout::vertical([Length(1), banner_height, Fill(1), Length(1)]).areas(frame.area());
     chrome::header(frame, header, app);
     frame.render_widget(banner, banner_area);
-    frame.render_widget(notice, notice_area);
     match app.screen {
         Screen::Triage if app.overlay == Some(Overlay::Output) => triage::output(frame, body, app),
         Screen::Triage => triage::draw(frame, body, app),
@@ -38,6 +38,10 @@ pub fn draw(frame: &mut Frame, app: &mut App) {
     if app.overlay == Some(Overlay::Help) {
         help(frame, body, app);
     }
+    // Over the panes' lower edge, so that a message moves nothing.
+    let [_, notice_area] = Layout::vertical([Fill(1), notice_height]).areas(body);
+    frame.render_widget(Clear, notice_area);
+    frame.render_widget(notice, notice_area);
     chrome::footer(frame, footer, app);
 }
 
@@ -46,7 +50,7 @@ fn help(frame: &mut Frame, area: Rect, app: &mut App) {
         BINDINGS.iter().map(|binding| Line::from(vec![format!("{:<11}", binding.shown).bold(), binding.help.into()]));
     let legend = "Beside the source: █▓▒░ how suspicious, ✗ failing and ✓ passing tests".dim().into();
     let text: Text = keys.chain([Line::default(), legend]).collect();
-    let area = area.centered(Constraint::Max(text.width() as u16 + 4), Constraint::Max(text.height() as u16 + 2));
+    let area = area.centered(Max(text.width() as u16 + 4), Max(text.height() as u16 + 2));
     frame.render_widget(Clear, area);
     app.page = scrolled(frame, area, pane("Keys", true), text, &mut app.help_scroll);
 }

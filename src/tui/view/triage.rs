@@ -36,7 +36,7 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
         app.suspect()
             .iter()
             .flat_map(|suspect| &suspect.reasons)
-            .map(|reason| Line::from(reason.clone()))
+            .map(|reason| Line::from(format!("• {reason}")))
             .collect_vec(),
     );
     // A steady height, so that the source does not jump as the selection moves.
@@ -95,8 +95,8 @@ fn suspects(frame: &mut Frame, area: Rect, app: &mut App) {
         let rejected = suspect.label == Some(Judgement::Reject);
         let cells = [
             Cell::from(Line::from(suspect.rank.to_string()).right_aligned()),
-            if rejected { Cell::default() } else { bar(strength(suspect) / top).red().into() },
-            if rejected { Cell::default() } else { Line::from(report::score(suspect)).right_aligned().into() },
+            if rejected { "".into() } else { bar(strength(suspect) / top).red().into() },
+            if rejected { "".into() } else { Line::from(report::score(suspect)).right_aligned().into() },
             short_name(&suspect.name, width).into(),
             mark(suspect.label).into(),
         ];

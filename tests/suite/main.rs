@@ -1,0 +1,9 @@
+//! Tests of the whole program, in one binary so that libtorch is linked once.
+
+mod bad_input;
+mod fixture;
+mod labels;
+mod learning;
+mod ranking;
+mod screens;
+mod terminal;

@@ -1,0 +1,119 @@
+//! The real binary in a pseudo-terminal.
+
+use std::{
+    io::{Read, Write},
+    sync::mpsc::{self, Receiver},
+    time::{Duration, Instant},
+};
+
+use portable_pty::{Child, CommandBuilder, MasterPty, PtySize};
+
+use crate::fixture::*;
+
+pub struct Terminal {
+    child: Box<dyn Child + Send + Sync>,
+    keyboard: Box<dyn Write + Send>,
+    output: Receiver<Vec<u8>>,
+    parser: vt100::Parser,
+    _master: Box<dyn MasterPty + Send>,
+}
+
+impl Terminal {
+    pub fn start(project: &Project, arguments: &[&str]) -> Self {
+        let pair =
+            portable_pty::native_pty_system().openpty(PtySize { rows: 30, cols: 120, ..Default::default() }).unwrap();
+        let mut command = CommandBuilder::new(BINARY);
+        command.args(arguments);
+        command.cwd(project.root());
+        ["WHODUNIT_STORE", "NO_COLOR"].iter().for_each(|name| command.env_remove(name));
+        let child = pair.slave.spawn_command(command).unwrap();
+        let (mut reader, (sender, output)) = (pair.master.try_clone_reader().unwrap(), mpsc::channel());
+        std::thread::spawn(move || {
+            let mut buffer = [0; 4096];
+            while reader
+                .read(&mut buffer)
+                .is_ok_and(|length| length > 0 && sender.send(buffer[..length].to_vec()).is_ok())
+            {}
+        });
+        Self {
+            child,
+            keyboard: pair.master.take_writer().unwrap(),
+            output,
+            parser: vt100::Parser::new(30.try_into().unwrap(), 120.try_into().unwrap(), 0),
+            _master: pair.master,
+        }
+    }
+
+    pub fn keys(&mut self, keys: &str) -> &mut Self {
+        self.keyboard.write_all(keys.as_bytes()).unwrap();
+        self
+    }
+
+    #[track_caller]
+    fn wait(&mut self, what: &str, is_there: impl Fn(&vt100::Screen) -> bool) {
+        let deadline = Instant::now() + Duration::from_secs(90);
+        while !is_there(self.parser.screen()) {
+            let Ok(bytes) = self.output.recv_timeout(deadline.saturating_duration_since(Instant::now())) else {
+                panic!("{what:?} never showed:\n{}", self.parser.screen().contents())
+            };
+            self.parser.process(&bytes);
+        }
+    }
+
+    #[track_caller]
+    pub fn until(&mut self, part: &str) -> &mut Self {
+        self.wait(part, |screen| screen.contents().contains(part));
+        self
+    }
+
+    pub fn quit(&mut self) {
+        self.keys("q").wait("the shell's screen", |screen| !screen.alternate_screen());
+        assert!(self.child.wait().unwrap().success());
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+    }
+}
+
+#[test]
+fn a_run_arrives_is_labelled_retrains_the_models_and_survives_a_restart() {
+    let project = Project::without_results();
+    let mut terminal = Terminal::start(&project, &["results"]);
+    terminal.until("Waiting for a failing test");
+
+    // The failing test runs nothing of its own, so the suspects are close and one label is enough to reorder them.
+    project.results("results", &[SMALL, SCALED, Case { lines: SMALL.lines, ..NEGATIVE }]);
+    terminal.until("Suspects · gp").until("1 failed / 3");
+    let ranking = project.json("rank results");
+    let names = column(&ranking["suspects"], "name");
+    terminal.wait("highlighted source", |screen| {
+        (0..30).any(|row| {
+            (50..120).any(|column| {
+                screen
+                    .cell(row, column)
+                    .is_some_and(|cell| cell.contents() == "r" && cell.fgcolor() == vt100::Color::Idx(5))
+            })
+        })
+    });
+
+    terminal.keys("n").until(&format!("rejected {}", names[0]));
+    assert_eq!(column(&project.json("label list"), "method"), names[..1], "what is shown is already stored");
+    terminal.keys("y").until(&format!("confirmed {}", names[1])).until("GP v1 took over");
+    let retrained = project.json("rank results");
+    assert_ne!(column(&retrained["suspects"], "score"), column(&ranking["suspects"], "score"));
+    terminal.keys("uu").until(&format!("{} is no longer rejected", names[0]));
+    let top = &retrained["suspects"][0];
+    terminal.keys("sg").until(&format!(
+        "{:.0}% {}",
+        100.0 * top["probability"].as_f64().unwrap(),
+        top["name"].as_str().unwrap()
+    ));
+    terminal.keys("ys").quit();
+
+    std::fs::remove_dir_all(project.path("results")).unwrap();
+    let mut terminal = Terminal::start(&project, &["results"]);
+    terminal.until("shop.negative").keys("3").until("1 label in force").keys("4").until("took over from v0").quit();
+}
