@@ -1,12 +1,13 @@
 //! The command line's shape.
 
-use std::path::PathBuf;
+use std::{ffi::OsString, num::NonZeroUsize, path::PathBuf, time::Duration};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::{
     domain::Level,
     eval::Split,
+    formats::manifest::Shard,
     learn::{DeviceChoice, Preset, Recipe},
 };
 
@@ -30,6 +31,9 @@ pub struct Cli {
     /// Where models are trained
     #[arg(long, global = true, value_enum, default_value_t)]
     pub device: DeviceChoice,
+    /// Rebuild and rerun the tests whenever a source is saved (the terminal interface and `run`)
+    #[arg(long, global = true)]
+    pub watch: bool,
     /// How results are printed
     #[arg(long, global = true, value_enum, default_value_t)]
     pub format: Format,
@@ -46,6 +50,19 @@ pub enum Format {
 pub enum Command {
     /// Build and test a small project with planted bugs, and open its failures
     Demo,
+    /// Run each test alone with coverage; without arguments, as last time
+    Run(RunArgs),
+    /// Print the flags that instrument a build
+    Flags {
+        /// For compiling C and C++
+        #[arg(long)]
+        cflags: bool,
+        /// For linking programs and shared libraries
+        #[arg(long)]
+        libs: bool,
+    },
+    /// Say what is wrong with a set-up, and how to fix it; without arguments, the one of the last `run`
+    Doctor(TestArgs),
     /// Print the suspects for a run's failing tests
     Rank(RankArgs),
     /// Show what is read from a file or a results directory
@@ -61,6 +78,61 @@ pub enum Command {
     Eval(EvalArgs),
     /// List the model versions in the store
     Models,
+}
+
+#[derive(Args, Clone)]
+pub struct TestArgs {
+    /// Test programs. GoogleTest, Catch2, doctest and Boost.Test ones are split into single tests
+    #[arg(group = "way", value_name = "PROGRAM")]
+    pub programs: Vec<PathBuf>,
+    /// Configure and build this CMake project, instrumented, in a tree of whodunit's own
+    #[arg(long, group = "way", value_name = "SRC")]
+    pub cmake: Option<PathBuf>,
+    /// Use the tests of this CMake build tree, which is already instrumented
+    #[arg(long, group = "way", value_name = "BUILD")]
+    pub ctest: Option<PathBuf>,
+    /// Make a test of each matching path: the command after --, with {} for the path, or else the path itself
+    #[arg(long, group = "way", value_name = "GLOB")]
+    pub each: Option<String>,
+    /// Read the counters with this gcov, and not with whodunit's own reader
+    #[arg(long, value_name = "PROGRAM")]
+    pub gcov: Option<PathBuf>,
+    /// The command for --each, or arguments for CMake or the programs
+    #[arg(last = true, value_name = "ARGUMENT")]
+    pub rest: Vec<OsString>,
+}
+
+impl TestArgs {
+    pub fn is_empty(&self) -> bool {
+        self.programs.is_empty() && self.cmake.is_none() && self.ctest.is_none() && self.each.is_none()
+    }
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    #[command(flatten)]
+    pub tests: TestArgs,
+    /// The results directory, which is replaced [default: test-results]
+    #[arg(long, value_name = "RESULTS")]
+    pub out: Option<PathBuf>,
+    /// A shell command that builds the tests, run first and on every rerun
+    #[arg(long, value_name = "COMMAND")]
+    pub build: Option<String>,
+    /// Seconds that one test may take [default: its CTest TIMEOUT, else 60]
+    #[arg(long, value_parser = seconds, value_name = "S")]
+    pub timeout: Option<Duration>,
+    /// How many tests run at once [default: the number of cores]
+    #[arg(long, short, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// How often a failing test is run again to see whether it is flaky [default: 2]
+    #[arg(long, value_name = "N")]
+    pub retries: Option<u8>,
+    /// Run only the tests whose names match this regular expression
+    #[arg(long, value_name = "REGEX")]
+    pub filter: Option<String>,
+    /// Run part K of N; the parts' results, in one folder, read as one run
+    #[arg(long, value_name = "K/N")]
+    pub shard: Option<Shard>,
 }
 
 #[derive(Args)]
@@ -146,7 +218,7 @@ pub struct EvalArgs {
     pub labelled: f64,
     /// How many times to go through the folds, each with the next seed
     #[arg(long, default_value = "1", value_name = "N")]
-    pub repeats: std::num::NonZeroUsize,
+    pub repeats: NonZeroUsize,
     /// Add a row for each project
     #[arg(long)]
     pub by_project: bool,
@@ -170,6 +242,11 @@ impl LearningArgs {
     pub fn recipe(&self, device: DeviceChoice) -> Recipe {
         Recipe { preset: self.preset, device, seed: self.seed }
     }
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.strip_suffix('s').unwrap_or(text).parse().ok().filter(|&seconds| seconds > 0.0);
+    seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).ok_or("give a number of seconds above 0")
 }
 
 fn share(text: &str) -> Result<f64, &'static str> {

@@ -3,6 +3,7 @@
 mod args;
 mod learning;
 mod output;
+mod running;
 
 use std::{io::IsTerminal, path::Path, process::ExitCode};
 
@@ -13,9 +14,8 @@ use itertools::Itertools;
 use serde_json::json;
 
 use crate::{
-    collect::demo,
     config::Project,
-    domain::{Judgement, Level, text},
+    domain::{Judgement, text},
     engine::{self, Workspace},
     report, tui,
 };
@@ -37,9 +37,12 @@ fn run(cli: Cli) -> Result<ExitCode> {
                 "this needs a terminal; `whodunit rank {}` prints the suspects",
                 cli.results.display()
             );
-            tui::run(project, cli.results, cli.device)?;
+            tui::run(engine::Options { project, results: cli.results, device: cli.device, rerun_on_save: cli.watch })?;
         }
-        Some(Command::Demo) => demo(&cli)?,
+        Some(Command::Demo) => running::demo(&cli)?,
+        Some(Command::Run(args)) => return running::run(&cli, args),
+        Some(Command::Flags { cflags, libs }) => running::flags(*cflags, *libs, format)?,
+        Some(Command::Doctor(args)) => return running::doctor(&cli, args),
         Some(Command::Rank(args)) => rank(&project, args, format)?,
         Some(Command::Inspect { path }) => {
             let inspection = engine::inspect(path, &project.source)?;
@@ -121,28 +124,4 @@ fn label(project: &Project, command: &LabelCommand, format: Format) -> Result<()
             })
         }
     }
-}
-
-fn demo(cli: &Cli) -> Result<()> {
-    let scratch = tempfile::Builder::new().prefix("whodunit-demo-").tempdir()?;
-    eprintln!("Building and testing tally, a small spreadsheet engine with three planted bugs.");
-    let results = output::counting("Testing", |on_test| demo::prepare(scratch.path(), on_test))?;
-    // Its own store, whatever WHODUNIT_STORE says: practice labels must not reach a real project's models.
-    let project = Project::locate(Some(scratch.path()), None)?;
-    if has_terminal() && cli.format == Format::Text {
-        return tui::run(project, results, cli.device);
-    }
-    let workspace = Workspace::open(&project)?;
-    let added = workspace.add(&results)?.into_iter().collect::<Result<Vec<_>>>()?;
-    let rank = |test: &String| {
-        let mut ranking = workspace.rank(&results, "auto", Level::Method, Some(test))?;
-        ranking.suspects.truncate(3);
-        Ok(ranking)
-    };
-    let rankings = added
-        .iter()
-        .flat_map(|added| &added.failures)
-        .map(|failure| rank(&failure.tests[0]))
-        .collect::<Result<Vec<_>>>()?;
-    cli.format.print(&rankings, |rankings| rankings.iter().map(report::ranking).join("\n\n"))
 }

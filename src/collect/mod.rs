@@ -1,4 +1,147 @@
-//! Runs each test in its own process, and gathers its verdict and coverage.
+//! Finds a project's tests, runs each in its own process, and writes a results directory.
 
+mod attempt;
+mod build;
+mod counters;
+mod ctest;
 pub mod demo;
-mod gcov;
+pub mod doctor;
+mod frameworks;
+mod launch;
+mod memory;
+mod output;
+mod plan;
+mod process;
+mod recipe;
+mod schedule;
+pub mod shim;
+mod stack;
+
+use std::{
+    path::PathBuf,
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Instant,
+};
+
+use anyhow::{Result, ensure};
+use attempt::{Outcome, Runner};
+use counters::Counters;
+use itertools::Itertools;
+pub use launch::Launch;
+pub use memory::Memory;
+use process::Supervisor;
+pub use process::{Interrupted, is_ignored};
+pub use recipe::{Recipe, Tests};
+use serde::Serialize;
+
+use crate::{
+    config::Project,
+    domain::{TestCounts, Verdict, text},
+    formats::lcov,
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Stage {
+    Configuring,
+    Building,
+    Listing,
+    Testing { done: usize, failed: usize, total: usize },
+}
+
+/// How a caller follows a run, and stops it.
+#[derive(Clone, Copy)]
+pub struct Attendant<'a> {
+    pub stop: &'a AtomicBool,
+    pub report: &'a (dyn Fn(Stage) + Sync),
+}
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub results: PathBuf,
+    pub tests: TestCounts,
+    pub failing: Vec<FailingTest>,
+    pub seconds: f64,
+    pub warnings: Vec<String>,
+    /// Tests that should have run and did not. The results are written without them.
+    pub errors: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct FailingTest {
+    pub name: String,
+    pub flaky: bool,
+    /// The signal or the limit that ended it, if one did.
+    pub death: Option<String>,
+    /// A shell command that runs it alone.
+    pub command: String,
+    #[serde(skip)]
+    pub launch: Launch,
+}
+
+/// `rebuild` also builds an existing CTest tree, which is otherwise taken as it is.
+pub fn run(recipe: &Recipe, project: &Project, rebuild: bool, attendant: Attendant) -> Result<Report> {
+    let began = Instant::now();
+    output::check_replaceable(&recipe.out)?;
+    let counters = Counters::new(&project.source, recipe.gcov.clone());
+    let (plan, outcomes) = Supervisor::with(attendant.stop, |supervisor| {
+        let tree = build::build(recipe, project, rebuild, supervisor, attendant)?;
+        (attendant.report)(Stage::Listing);
+        let plan = plan::make(recipe, tree.as_deref(), supervisor)?;
+        let runner = Runner { recipe, plan: &plan, supervisor, counters: &counters };
+        let (total, tally) = (plan.jobs.len(), Mutex::new((0, 0)));
+        (attendant.report)(Stage::Testing { done: 0, failed: 0, total });
+        let outcomes = schedule::run(&plan, recipe.jobs(), supervisor, |job, bench, prerequisites_passed| {
+            let (outcome, section) = runner.run(job, bench, prerequisites_passed)?;
+            // A frame for each test, packed here, where the work is spread over the threads.
+            let records = section.map(|section| lcov::write(&counters.tables(), &section));
+            let frame = records.map(|records| zstd::bulk::compress(&records, 1)).transpose()?;
+            let mut tally = tally.lock().expect("no thread panics while it counts");
+            *tally = (tally.0 + 1, tally.1 + usize::from(outcome.test.verdict == Verdict::Failed));
+            (attendant.report)(Stage::Testing { done: tally.0, failed: tally.1, total });
+            Ok((outcome.test.verdict != Verdict::Failed && outcome.problem.is_none(), (outcome, frame)))
+        })?;
+        Ok((plan, outcomes))
+    })?;
+    ensure!(!attendant.stop.load(Ordering::Relaxed), Interrupted);
+
+    let (outcomes, frames): (Vec<Outcome>, Vec<_>) = outcomes.into_iter().unzip();
+    let errors = outcomes
+        .iter()
+        .filter_map(|outcome| Some(format!("{} {}", outcome.test.id(), outcome.problem.as_ref()?)))
+        .collect_vec();
+    let ran = |outcome: &Outcome| outcome.test.verdict != Verdict::Skipped;
+    ensure!(
+        outcomes.is_empty() || outcomes.iter().any(ran),
+        "no test ran: {}",
+        errors.first().map_or("all were skipped", String::as_str)
+    );
+    ensure!(
+        outcomes.is_empty() || frames.iter().any(Option::is_some),
+        "no test wrote coverage; compile with `whodunit flags --cflags` and link with `whodunit flags --libs`, or see `whodunit doctor`"
+    );
+    let mut warnings = plan.warnings;
+    for (verdict, noun) in [(Verdict::Failed, "failing test"), (Verdict::Passed, "passing test")] {
+        let silent =
+            outcomes.iter().zip(&frames).filter(|(outcome, frame)| outcome.test.verdict == verdict && frame.is_none());
+        let names = silent.map(|(outcome, _)| outcome.test.id()).collect_vec();
+        if !names.is_empty() {
+            warnings.push(format!("{} wrote no coverage: {}", text::count(names.len(), noun), text::first_few(&names)));
+        }
+    }
+    let failed = outcomes.iter().zip(&plan.jobs).filter(|(outcome, _)| outcome.test.verdict == Verdict::Failed);
+    let failing = failed.map(|(Outcome { test, death, .. }, job)| FailingTest {
+        name: test.id(),
+        flaky: test.flaky,
+        death: death.clone(),
+        command: job.launch.shell_line(),
+        launch: job.launch.clone(),
+    });
+    let failing = failing.collect();
+    let tests = outcomes.into_iter().map(|outcome| outcome.test).collect_vec();
+    output::write(&recipe.out, &plan.manifest, &tests, &counters.tables(), frames.into_iter().flatten())?;
+    let (results, seconds) = (recipe.out.clone(), began.elapsed().as_secs_f64());
+    Ok(Report { results, tests: TestCounts::of(&tests), failing, seconds, warnings, errors })
+}

@@ -1,8 +1,12 @@
 //! Where files live.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, ensure};
+use directories::ProjectDirs;
 
 /// The project being triaged.
 #[derive(Clone, Debug)]
@@ -18,12 +22,40 @@ impl Project {
         let source = match source {
             Some(root) => root.to_owned(),
             None => {
-                let here = std::env::current_dir().context("cannot read the current folder")?;
-                here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&here).to_owned()
+                Self::checkout_around(&std::env::current_dir().context("cannot read the current folder")?).to_owned()
             }
         };
         ensure!(source.is_dir(), "{}: the source root is not a folder; check --source", source.display());
         let source = source.canonicalize()?;
         Ok(Self { store: store.map_or_else(|| source.join(".whodunit"), Path::to_owned), source })
     }
+
+    /// Outside any checkout, the folder itself.
+    pub fn checkout_around(folder: &Path) -> &Path {
+        folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(folder)
+    }
+
+    pub fn make_store_folder(&self) -> Result<()> {
+        fs::create_dir_all(&self.store)?;
+        // Only in a folder of our own: in any other, this would hide the user's files from git.
+        if fs::read_dir(&self.store)?.next().is_none() {
+            fs::write(self.store.join(".gitignore"), "*\n")?;
+        }
+        Ok(())
+    }
+}
+
+/// For what can be made again.
+pub fn cache_folder() -> Result<PathBuf> {
+    Ok(user_folders()?.cache_dir().to_owned())
+}
+
+/// For what is remembered from one command to the next.
+pub fn state_folder() -> Result<PathBuf> {
+    let folders = user_folders()?;
+    Ok(folders.state_dir().unwrap_or(folders.data_local_dir()).to_owned())
+}
+
+fn user_folders() -> Result<ProjectDirs> {
+    ProjectDirs::from("", "", "whodunit").context("there is no home folder")
 }

@@ -13,19 +13,22 @@ pub struct Failure {
     /// Positions in the run's tests, and those tests' ids.
     pub tests: Vec<usize>,
     pub names: Vec<String>,
+    /// Its tests also passed, so no model learns from it.
+    pub flaky: bool,
 }
 
 impl Failure {
     pub fn new(run: &Run, tests: Vec<usize>) -> Self {
         let names = tests.iter().map(|&test| run.tests[test].id()).collect();
-        Self { key: run.digest(&tests), tests, names }
+        Self { key: run.digest(&tests), flaky: tests.iter().any(|&test| run.tests[test].flaky), tests, names }
     }
 
     /// `first_test and 2 more`.
     pub fn title(&self) -> String {
+        let flaky = if self.flaky { " (flaky)" } else { "" };
         match self.names.len() {
-            0 | 1 => self.names.concat(),
-            count => format!("{} and {} more", self.names[0], count - 1),
+            0 | 1 => self.names.concat() + flaky,
+            count => format!("{} and {} more{flaky}", self.names[0], count - 1),
         }
     }
 }

@@ -9,5 +9,8 @@ pub mod text;
 
 pub use failure::Failure;
 pub use label::{Judgement, Label, Origin, Targets};
-pub use run::{Coverage, History, Hit, Level, Line, Method, MethodKey, Run, SourceFile, Test, Verdict};
+pub use run::{
+    Coverage, History, Hit, Level, Line, MAX_OUTPUT_BYTES, Method, MethodKey, Run, SourceFile, Test, TestCounts,
+    Verdict,
+};
 pub use statement::StatementKind;

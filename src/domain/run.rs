@@ -6,7 +6,10 @@ use std::{ops::Range, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::StatementKind;
+use super::{StatementKind, text};
+
+/// Longer output keeps its start and its end.
+pub const MAX_OUTPUT_BYTES: usize = 64 << 10;
 
 /// Methods are ordered by file and lines by method, so a file or a method owns one range of `lines`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -15,6 +18,10 @@ pub struct Run {
     pub files: Vec<SourceFile>,
     pub methods: Vec<Method>,
     pub lines: Vec<Line>,
+    /// Each line's name, where the format has its own. Otherwise empty.
+    pub line_names: Vec<String>,
+    /// The line that each branch leaves.
+    pub branches: Vec<u32>,
     pub warnings: Vec<String>,
 }
 
@@ -23,6 +30,8 @@ pub struct Test {
     pub suite: String,
     pub name: String,
     pub verdict: Verdict,
+    /// It both failed and passed on the same build.
+    pub flaky: bool,
     pub output: String,
     /// `None` is unknown, which is not the same as having run nothing.
     pub coverage: Option<Coverage>,
@@ -36,11 +45,12 @@ pub enum Verdict {
     Failed,
 }
 
-/// What one test ran. Both lists are sorted by index.
+/// What one test ran. Each list is sorted by index.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Coverage {
     pub lines: Vec<Hit>,
     pub calls: Vec<Hit>,
+    pub branches: Vec<Hit>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -110,6 +120,20 @@ pub enum Level {
     Line,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct TestCounts {
+    pub passed: usize,
+    pub failed: usize,
+    pub skipped: usize,
+}
+
+impl TestCounts {
+    pub fn of(tests: &[Test]) -> Self {
+        let count = |verdict| tests.iter().filter(|test| test.verdict == verdict).count();
+        Self { passed: count(Verdict::Passed), failed: count(Verdict::Failed), skipped: count(Verdict::Skipped) }
+    }
+}
+
 impl Run {
     /// The tests with this verdict whose coverage is known.
     pub fn covered(&self, verdict: Verdict) -> Vec<usize> {
@@ -140,11 +164,27 @@ impl Run {
 
     /// How many covered files have no source kept with the run.
     pub fn files_without_source(&self) -> usize {
-        self.files.iter().filter(|file| file.text.is_none()).count()
+        self.files.iter().filter(|file| file.text.is_none() && self.line_names.is_empty()).count()
     }
 }
 
 impl Test {
+    /// Makes the text safe to show, and keeps output only for a failure.
+    pub fn new(suite: &str, name: &str, verdict: Verdict, output: &str) -> Self {
+        let output =
+            if verdict == Verdict::Failed { text::shortened(output.trim_end(), MAX_OUTPUT_BYTES) } else { "".into() };
+        // GoogleTest reports a failed suite set-up as a case without a name.
+        let name = Some(text::one_line(name)).filter(|name| !name.is_empty()).unwrap_or_else(|| "(set-up)".into());
+        Self {
+            suite: text::one_line(suite),
+            name,
+            verdict,
+            flaky: false,
+            output: text::printable(&output),
+            coverage: None,
+        }
+    }
+
     /// `suite.name`, or the name alone where the suite is missing or only repeats it.
     pub fn id(&self) -> String {
         if self.suite.is_empty() || self.suite == self.name {
@@ -164,6 +204,11 @@ impl Test {
 }
 
 impl Hit {
+    /// `None` unless it ran. Racing threads and crashes can leave a count below zero.
+    pub fn of(index: u32, count: f64) -> Option<Self> {
+        (count >= 1.0).then_some(Self { index, count: count as u32 })
+    }
+
     /// Sorts hits by index and adds up those that repeat.
     pub fn merge(hits: &mut Vec<Hit>) {
         hits.sort_by_key(|hit| hit.index);

@@ -36,6 +36,15 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// The start and the end of `text`, in about `limit` bytes.
+pub fn shortened(text: &str, limit: usize) -> std::borrow::Cow<'_, str> {
+    if text.len() <= limit {
+        return text.into();
+    }
+    let (head, tail) = (text.floor_char_boundary(limit / 2), text.floor_char_boundary(text.len() - limit / 2));
+    format!("{}\n…\n{}", &text[..head], &text[tail..]).into()
+}
+
 /// `1 test`, `2 tests`.
 pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })

@@ -6,9 +6,9 @@ use anyhow::Result;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::{TestCounts, Workspace};
+use super::Workspace;
 use crate::{
-    domain::{Run, Verdict},
+    domain::{Run, TestCounts, Verdict},
     formats::Format,
     ingest::{self, Loaded, RunFolder, Scanner, failures},
     store::Reading,
@@ -80,8 +80,8 @@ impl Workspace {
 fn reading(folder: &RunFolder) -> Result<Reading> {
     Ok(Reading {
         folder: folder.path.canonicalize()?.to_string_lossy().into_owned(),
-        verdict_stamp: folder.stamp(Format::Junit),
-        coverage_stamp: folder.stamp(Format::Lcov),
+        verdict_stamp: folder.stamp(Format::has_verdicts),
+        coverage_stamp: folder.stamp(Format::has_coverage),
         time: folder.modified().try_into()?,
     })
 }

@@ -3,8 +3,7 @@
 use std::{
     sync::{
         Arc,
-        atomic::{AtomicBool, Ordering},
-        mpsc::{Receiver, RecvTimeoutError, Sender},
+        mpsc::{Receiver, RecvTimeoutError},
     },
     time::Duration,
 };
@@ -13,10 +12,11 @@ use anyhow::Result;
 
 use super::{
     Event, ModelVersion, Notice, Outcome, Ranking, Request, StoredFailure, Workspace,
+    orders::{Order, Orderer},
     session::{Emit, contained},
-    trainer::Order,
 };
 use crate::{
+    collect::{Launch, Memory},
     domain::{Label, Level, MethodKey, Run},
     evidence::Case,
     learn::{DeviceChoice, Kind},
@@ -48,12 +48,25 @@ pub struct OpenFailure {
     pub run: Arc<Run>,
     pub case: Arc<Case>,
     pub ranking: Ranking,
+    /// How to start one of its tests, if the user's own last `whodunit run` saw it fail.
+    pub launch: Option<Launch>,
+}
+
+#[derive(Clone)]
+pub struct Workers {
+    pub trainer: Orderer,
+    pub tester: Orderer,
+}
+
+impl Workers {
+    pub fn give_all(&self, order: Order) {
+        [&self.trainer, &self.tester].iter().for_each(|worker| worker.give(order));
+    }
 }
 
 struct Desk<'a> {
     workspace: Workspace,
-    trainer: Sender<Order>,
-    stop_training: &'a AtomicBool,
+    workers: Workers,
     emit: &'a Emit,
     model: usize,
     /// Its ranking is the model's own, before labels.
@@ -63,24 +76,9 @@ struct Desk<'a> {
     following: bool,
 }
 
-pub fn run(
-    workspace: Workspace,
-    device: DeviceChoice,
-    tasks: &Receiver<Task>,
-    trainer: Sender<Order>,
-    stop_training: &AtomicBool,
-    emit: &Emit,
-) {
-    let mut desk = Desk {
-        workspace,
-        trainer,
-        stop_training,
-        emit,
-        model: 0,
-        open: None,
-        ranked_by: Default::default(),
-        following: true,
-    };
+pub fn run(workspace: Workspace, device: DeviceChoice, tasks: &Receiver<Task>, workers: Workers, emit: &Emit) {
+    let mut desk =
+        Desk { workspace, workers, emit, model: 0, open: None, ranked_by: Default::default(), following: true };
     // The device is settled before this thread makes the first tensor.
     desk.attempt(|_| device.resolve());
     let mut seen = None;
@@ -120,11 +118,6 @@ impl Desk<'_> {
         (self.emit)(Event::Notice(Notice::Info(message)));
     }
 
-    fn order(&self, order: Order) {
-        // A trainer that could not start has already said why.
-        let _ = self.trainer.send(order);
-    }
-
     fn answer(&mut self, request: Request) -> Result<Option<MethodKey>> {
         let (mut wanted, mut focus) = (None, None);
         match request {
@@ -132,20 +125,18 @@ impl Desk<'_> {
             Request::Label { failure, method, verdict } => {
                 let label = self.workspace.label(&failure, method, verdict)?;
                 self.inform(format!("{} {}; u undoes", verdict.past_tense(), label.method.name));
-                self.order(Order::AfterLabel);
+                self.workers.trainer.give(Order::Soon);
             }
             Request::Undo { failure } => {
                 let label = self.workspace.undo(&failure)?;
                 self.inform(format!("{} is no longer {}", label.method.name, label.verdict.past_tense()));
-                self.order(Order::AfterLabel);
+                self.workers.trainer.give(Order::Soon);
                 focus = Some(label.method);
             }
             Request::NextModel => self.model = (self.model + 1) % model_names().len(),
-            Request::Train => self.order(Order::Now),
-            Request::StopTraining => {
-                self.stop_training.store(true, Ordering::Relaxed);
-                self.order(Order::Cancel);
-            }
+            Request::Train => self.workers.trainer.give(Order::Now),
+            Request::RunTests => self.workers.tester.give(Order::Now),
+            Request::Stop => self.workers.give_all(Order::Cancel),
         }
         self.publish(wanted)?;
         Ok(focus)
@@ -167,7 +158,13 @@ impl Desk<'_> {
             self.rank(stored, &models)?;
         }
         let mut open = self.open.clone();
-        if let Some(OpenFailure { stored, ranking, .. }) = &mut open {
+        if let Some(OpenFailure { stored, ranking, launch, .. }) = &mut open {
+            let mut known = Memory::recall(&self.workspace.project.source)
+                .ok()
+                .flatten()
+                .map(|memory| memory.failing)
+                .unwrap_or_default();
+            *launch = stored.failure.names.iter().find_map(|name| known.remove(name));
             ranking.mark(labels.iter().filter(|label| label.failure == stored.failure.key));
             ranking.sink_rejected();
         }
@@ -205,7 +202,8 @@ impl Desk<'_> {
         let case = same_failure
             .map_or_else(|| Arc::new(Case::new(&run, &stored.failure.tests, Level::Method)), |open| open.case.clone());
         let ranking = Ranking::new(&run, &case, &*self.workspace.ranker(model_names()[self.model], Level::Method)?)?;
-        (self.open, self.ranked_by) = (Some(OpenFailure { stored: stored.clone(), run, case, ranking }), ranked_by);
+        (self.open, self.ranked_by) =
+            (Some(OpenFailure { stored: stored.clone(), run, case, ranking, launch: None }), ranked_by);
         Ok(())
     }
 }

@@ -3,19 +3,13 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+use itertools::Itertools;
 use serde::Serialize;
 
 use crate::{
-    domain::{Test, Verdict},
+    domain::{Test, TestCounts},
     ingest::{self, Results, Scanner, failures},
 };
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
-pub struct TestCounts {
-    pub passed: usize,
-    pub failed: usize,
-    pub skipped: usize,
-}
 
 #[derive(Debug, Serialize)]
 pub struct Inspection {
@@ -31,13 +25,6 @@ pub struct CoverageCounts {
     pub lines_hit: usize,
 }
 
-impl TestCounts {
-    pub fn of(tests: &[Test]) -> Self {
-        let count = |verdict| tests.iter().filter(|test| test.verdict == verdict).count();
-        Self { passed: count(Verdict::Passed), failed: count(Verdict::Failed), skipped: count(Verdict::Skipped) }
-    }
-}
-
 /// Of several runs, the newest. What would keep a directory from being ranked is a warning here.
 pub fn inspect(path: &Path, source: &Path) -> Result<Inspection> {
     let folders = Scanner::default().scan(path)?;
@@ -45,14 +32,19 @@ pub fn inspect(path: &Path, source: &Path) -> Result<Inspection> {
     if let Some(damage) = results.damaged.first().filter(|_| path.is_file()) {
         bail!("{damage}");
     }
-    let tests = TestCounts::of(&results.tests);
-    let coverage =
-        CoverageCounts { source_files: results.coverage.paths.len(), lines_hit: results.coverage.lines_hit() };
+    let tests = TestCounts::of(results.whole.as_ref().map_or(&results.tests, |run| &run.tests));
+    let coverage = match &results.whole {
+        Some(run) => {
+            let hits = run.tests.iter().flat_map(Test::lines);
+            CoverageCounts { source_files: run.files.len(), lines_hit: hits.map(|hit| hit.index).unique().count() }
+        }
+        None => CoverageCounts { source_files: results.coverage.paths.len(), lines_hit: results.coverage.lines_hit() },
+    };
     let mut warnings = results.warnings.clone();
     if path.is_dir() {
         match ingest::assemble(results, source) {
             Ok(loaded) => {
-                let refusal = failures::rankable(&loaded.run).err().filter(|_| tests.failed > 0);
+                let refusal = failures::group(&loaded.run).err().filter(|_| tests.failed > 0);
                 warnings = loaded.run.warnings.into_iter().chain(refusal.map(|error| error.to_string())).collect();
             }
             Err(error) => warnings.push(format!("{error:#}")),

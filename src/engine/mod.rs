@@ -9,19 +9,23 @@ mod evaluating;
 mod inspecting;
 mod labelling;
 mod models;
+pub mod orders;
 mod ranking;
+mod running;
 mod session;
+mod tester;
 mod trainer;
 mod training;
 mod watcher;
 
-pub use adding::Added;
+pub use adding::{Added, AddedFailure};
 use anyhow::Result;
 pub use desk::{Board, OpenFailure};
-pub use inspecting::{Inspection, TestCounts, inspect};
+pub use inspecting::{Inspection, inspect};
 pub use labelling::LabelFile;
 pub use ranking::{Ranking, Suspect};
-pub use session::{Event, Notice, Request, ResultsState, Session};
+pub use running::{SAVES_SETTLE, diagnose, known_recipe, run_tests, watch_sources};
+pub use session::{Event, Notice, Options, Request, ResultsState, Session};
 pub use training::{Outcome, Training};
 
 pub use crate::store::{ModelVersion, StoredFailure, StoredRun};
@@ -35,11 +39,11 @@ pub struct Workspace {
 
 impl Workspace {
     pub fn open(project: &Project) -> Result<Self> {
-        Ok(Self { project: project.clone(), store: Store::open(&project.store)? })
+        Ok(Self { project: project.clone(), store: Store::open(project)? })
     }
 
     /// Leaves no store behind where there is none.
     pub fn open_to_read(project: &Project) -> Result<Self> {
-        Ok(Self { project: project.clone(), store: Store::open_or_empty(&project.store)? })
+        Ok(Self { project: project.clone(), store: Store::open_or_empty(project)? })
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::{Workspace, adding::Found};
+use super::{StoredFailure, Workspace, adding::Found};
 use crate::{
     domain::{Failure, Judgement, Label, Level, MethodKey, Run, Verdict, metrics, text},
     evidence::{self, Case},
@@ -55,11 +55,24 @@ impl Workspace {
         if let Some(name) = test {
             failing = vec![failing_test(&run, name)?];
         }
-        let case = Case::new(&run, &failing, level);
+        self.rank_tests(&run, failing, &*ranker, level)
+    }
+
+    pub fn rank_failure(&self, stored: &StoredFailure, model: &str, level: Level) -> Result<Ranking> {
+        self.rank_tests(
+            &self.store.run(stored.run.id)?,
+            stored.failure.tests.clone(),
+            &*self.ranker(model, level)?,
+            level,
+        )
+    }
+
+    fn rank_tests(&self, run: &Run, failing: Vec<usize>, ranker: &dyn Ranker, level: Level) -> Result<Ranking> {
+        let case = Case::new(run, &failing, level);
         ensure!(!case.candidates.is_empty(), "that test ran only test code, so there is nothing to rank");
-        let mut ranking = Ranking::new(&run, &case, &*ranker)?;
+        let mut ranking = Ranking::new(run, &case, ranker)?;
         if level == Level::Method {
-            let key = Failure::new(&run, failing).key;
+            let key = Failure::new(run, failing).key;
             ranking.mark(self.store.labels()?.iter().filter(|label| label.failure == key));
         }
         Ok(ranking)
@@ -90,7 +103,12 @@ impl Ranking {
                 rank,
                 score: scores[index],
                 probability: probabilities.as_ref().map(|probabilities| probabilities[index]),
-                name: if case.level == Level::File { &method.file } else { &method.name }.clone(),
+                name: match (case.level, run.line_names.get(candidate.lines.start as usize)) {
+                    (Level::File, _) => &method.file,
+                    (Level::Line, Some(element)) => element,
+                    _ => &method.name,
+                }
+                .clone(),
                 file: method.file.clone(),
                 start_line: *span.start(),
                 end_line: *span.end(),
@@ -105,7 +123,7 @@ impl Ranking {
             model: ranker.name(),
             tests: case.spectrum.failing.iter().map(|&test| run.tests[test].id()).collect(),
             suspects: (1..).zip(order).map(suspect).collect(),
-            warnings: run.warnings.clone(),
+            warnings: run.warnings.iter().cloned().chain(failures::lack_of_contrast(run).map(String::from)).collect(),
         })
     }
 

@@ -1,13 +1,13 @@
-//! The engine behind the TUI: three threads that take requests and answer with events.
+//! The engine behind the TUI: four threads that take requests and answer with events.
 //!
-//! The watcher reads results into the store, the trainer writes models to it, and the desk answers the reader.
+//! The tester writes results, the watcher reads them into the store, the trainer writes models to it, and the desk
+//! answers the reader.
 
 use std::{
     panic::{self, AssertUnwindSafe},
     path::PathBuf,
     sync::{
         Arc,
-        atomic::{AtomicBool, Ordering},
         mpsc::{self, Sender},
     },
     thread::{self, JoinHandle},
@@ -17,10 +17,12 @@ use anyhow::{Result, anyhow};
 
 use super::{
     Board, Outcome, Workspace,
-    desk::{self, Task},
-    trainer, watcher,
+    desk::{self, Task, Workers},
+    orders::{self, Order},
+    tester, trainer, watcher,
 };
 use crate::{
+    collect::Stage,
     config::Project,
     domain::{Judgement, MethodKey},
     learn::{DeviceChoice, Progress},
@@ -43,7 +45,9 @@ pub enum Request {
     },
     NextModel,
     Train,
-    StopTraining,
+    RunTests,
+    /// Both training and the tests.
+    Stop,
 }
 
 #[derive(Debug)]
@@ -58,6 +62,12 @@ pub enum Event {
     Progress(Progress),
     /// Comes after the board that the new models have ranked. It is empty if training was stopped or failed.
     TrainingEnded(Vec<Outcome>),
+    /// Whether it is known how to run the tests.
+    CanRun(bool),
+    /// `None` when the tests have ended.
+    Testing(Option<Stage>),
+    /// Why the tests could not be built or run, which may take many lines.
+    RunFailed(String),
     Notice(Notice),
 }
 
@@ -82,23 +92,26 @@ pub(super) type Emit = Arc<dyn Fn(Event) + Send + Sync>;
 
 type Work = Box<dyn FnOnce(Workspace, &Emit) + Send>;
 
+pub struct Options {
+    pub project: Project,
+    pub results: PathBuf,
+    pub device: DeviceChoice,
+    pub rerun_on_save: bool,
+}
+
 pub struct Session {
     desk: Sender<Task>,
-    stop_training: Arc<AtomicBool>,
+    workers: Workers,
     threads: Vec<JoinHandle<()>>,
 }
 
 impl Session {
     /// Returns at once; even the store is opened in the background.
-    pub fn start(
-        project: Project,
-        results: PathBuf,
-        device: DeviceChoice,
-        emit: impl Fn(Event) + Send + Sync + 'static,
-    ) -> Self {
-        let emit: Emit = Arc::new(emit);
-        let stop_training = Arc::new(AtomicBool::new(false));
-        let ((desk, tasks), (trainer, orders)) = (mpsc::channel(), mpsc::channel());
+    pub fn start(options: Options, emit: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        let (Options { project, results, device, rerun_on_save }, emit) = (options, Arc::new(emit) as Emit);
+        let ((desk, tasks), (trainer, training_orders), (tester, testing_orders)) =
+            (mpsc::channel(), orders::line(), orders::line());
+        let workers = Workers { trainer, tester };
         let spawn = |work: Work| {
             let (project, emit) = (project.clone(), emit.clone());
             thread::spawn(move || match Workspace::open(&project) {
@@ -106,16 +119,19 @@ impl Session {
                 Err(error) => emit(Event::Results(ResultsState::Unusable(format!("{error:#}")))),
             })
         };
-        let (to_desk, stop) = (desk.clone(), stop_training.clone());
-        let training =
-            spawn(Box::new(move |workspace, emit| trainer::run(&workspace, device, &orders, &stop, &to_desk, emit)));
-        let stop = stop_training.clone();
-        let answering =
-            spawn(Box::new(move |workspace, emit| desk::run(workspace, device, &tasks, trainer, &stop, emit)));
+        let (to_desk, to_workers, out) = (desk.clone(), workers.clone(), results.clone());
+        let on_save = rerun_on_save.then(|| workers.tester.clone());
+        let threads = vec![
+            spawn(Box::new(move |workspace, emit| desk::run(workspace, device, &tasks, to_workers, emit))),
+            spawn(Box::new(move |workspace, emit| trainer::run(&workspace, device, &training_orders, &to_desk, emit))),
+            spawn(Box::new(move |workspace, emit| {
+                tester::run(&workspace.project, &out, &testing_orders, on_save, emit)
+            })),
+        ];
         // Not joined: it may be deep in a large run, and SQLite rolls back a write that is cut short.
         let to_desk = desk.clone();
         spawn(Box::new(move |workspace, emit| watcher::run(&workspace, &results, &to_desk, emit)));
-        Self { desk, stop_training, threads: vec![answering, training] }
+        Self { desk, workers, threads }
     }
 
     /// False if the engine could not start, and so will not answer.
@@ -124,11 +140,13 @@ impl Session {
     }
 }
 
-/// Waits until every label that was asked for is saved.
+/// Waits until every label that was asked for is saved, and no test is left running.
 impl Drop for Session {
     fn drop(&mut self) {
-        self.stop_training.store(true, Ordering::Relaxed);
         let _ = self.desk.send(Task::Quit);
+        // The desk ends first, so that no order of its can follow the workers' last.
+        let _ = self.threads.remove(0).join();
+        self.workers.give_all(Order::Quit);
         self.threads.drain(..).for_each(|thread| drop(thread.join()));
     }
 }

@@ -1,7 +1,7 @@
 //! Trains on the store or a corpus, and decides whether the result takes over.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -76,7 +76,13 @@ impl Workspace {
         control: Control,
     ) -> Result<Vec<Example>> {
         let labels = self.store.labels()?.into_iter().into_group_map_by(|label| label.failure.clone());
-        let distinct = self.store.failures()?.into_iter().unique_by(|stored| stored.failure.key.clone());
+        let failures = self.store.failures()?;
+        let flaky: HashSet<_> =
+            failures.iter().filter(|stored| stored.failure.flaky).map(|stored| &stored.failure.key).collect();
+        let distinct = failures
+            .iter()
+            .filter(|stored| !flaky.contains(&stored.failure.key))
+            .unique_by(|stored| &stored.failure.key);
         let (labelled, unlabelled): (Vec<_>, Vec<_>) =
             distinct.partition(|stored| labels.contains_key(&stored.failure.key));
         let unlabelled = unlabelled.into_iter().filter(|stored| !stored.run.provisional).take(MAX_UNLABELLED);

@@ -4,7 +4,7 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
-use crate::domain::Hit;
+use crate::domain::{Hit, text};
 
 /// Each path, line and function is held once; sections refer to them by index.
 #[derive(Debug, Default)]
@@ -12,6 +12,7 @@ pub struct RawCoverage {
     pub paths: Table<String>,
     pub sites: Table<Site>,
     pub functions: Table<Function>,
+    pub branches: Table<Branch>,
     pub sections: Vec<Section>,
 }
 
@@ -31,17 +32,25 @@ pub struct Function {
     pub end: Option<u32>,
 }
 
+/// One way on from a line. `outcome` tells a line's ways apart, and means nothing across producers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Branch {
+    pub site: u32,
+    pub outcome: u32,
+}
+
 /// What ran under one test name, which may be empty.
 #[derive(Clone, Debug, Default)]
 pub struct Section {
     pub name: String,
     pub sites: Vec<Hit>,
     pub functions: Vec<Hit>,
+    pub branches: Vec<Hit>,
 }
 
 impl RawCoverage {
     pub fn add_path(&mut self, path: &str) -> u32 {
-        self.paths.add(normalize(path))
+        self.paths.add(normalize(&text::one_line(path)))
     }
 
     /// Takes in `other`'s tables, and returns its sections renumbered to match.
@@ -51,10 +60,13 @@ impl RawCoverage {
         let sites: Vec<u32> = other.sites.items.into_iter().map(site).collect();
         let function = |f: Function| self.functions.add(Function { path: paths[f.path as usize], ..f });
         let functions: Vec<u32> = other.functions.items.into_iter().map(function).collect();
+        let branch = |branch: Branch| self.branches.add(Branch { site: sites[branch.site as usize], ..branch });
+        let branches: Vec<u32> = other.branches.items.into_iter().map(branch).collect();
         let mut sections = other.sections;
         for section in &mut sections {
-            section.sites.iter_mut().for_each(|hit| hit.index = sites[hit.index as usize]);
-            section.functions.iter_mut().for_each(|hit| hit.index = functions[hit.index as usize]);
+            for (hits, indices) in section.lists().into_iter().zip([&sites, &functions, &branches]) {
+                hits.iter_mut().for_each(|hit| hit.index = indices[hit.index as usize]);
+            }
         }
         sections
     }
@@ -68,6 +80,10 @@ impl RawCoverage {
 }
 
 impl Section {
+    pub fn lists(&mut self) -> [&mut Vec<Hit>; 3] {
+        [&mut self.sites, &mut self.functions, &mut self.branches]
+    }
+
     pub fn ran_nothing(&self) -> bool {
         self.sites.is_empty() && self.functions.is_empty()
     }
@@ -87,6 +103,10 @@ impl<T> Default for Table<T> {
 }
 
 impl<T: Clone + Eq + Hash> Table<T> {
+    pub fn find(&self, item: &T) -> Option<u32> {
+        self.indices.get(item).copied()
+    }
+
     pub fn add(&mut self, item: T) -> u32 {
         *self.indices.entry(item).or_insert_with_key(|item| {
             self.items.push(item.clone());
@@ -101,6 +121,12 @@ impl<T> std::ops::Deref for Table<T> {
     fn deref(&self) -> &[T] {
         &self.items
     }
+}
+
+/// `path` as seen from outside `folder`, on whichever system they come from.
+pub fn joined(folder: &str, path: &str) -> String {
+    let absolute = path.starts_with(['/', '\\']) || path.get(1..2) == Some(":");
+    normalize(&if absolute || folder.is_empty() { path.to_owned() } else { format!("{folder}/{path}") })
 }
 
 /// Forward slashes, with `.` and `..` folded, for a path that may come from another system.

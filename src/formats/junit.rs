@@ -2,74 +2,36 @@
 
 use std::io::{self, Write};
 
-use anyhow::{Result, bail};
-use quick_xml::{
-    Reader, XmlVersion,
-    escape::{escape, resolve_predefined_entity},
-    events::{BytesStart, Event},
+use anyhow::Result;
+use quick_xml::escape::escape;
+
+use super::{
+    Contents,
+    xml::{self, Attributes, Item},
 };
-
-use super::Contents;
-use crate::domain::{Test, Verdict, text};
-
-/// Longer output keeps its start and its end.
-const MAX_OUTPUT_BYTES: usize = 64 << 10;
+use crate::domain::{Test, Verdict};
 
 pub fn looks_like(head: &str) -> bool {
     head.contains("<testsuite")
 }
 
-pub fn read(xml: &str) -> Result<Contents> {
-    // Frameworks that report to stdout leave the program's own output around the root.
-    let root = xml.find("<testsuite").unwrap_or(0);
-    let mut reader = Reader::from_str(&xml[root..]);
-    reader.config_mut().expand_empty_elements = true;
-    reader.config_mut().allow_dangling_amp = true;
-    let line_at = |offset: u64| 1 + xml.bytes().take(root + offset as usize).filter(|&byte| byte == b'\n').count();
-
+pub fn read(text: &str) -> Result<Contents> {
     let mut contents = Contents::default();
-    let (mut suites, mut case, mut depth) = (Vec::<String>::new(), None::<Case>, 0usize);
-    loop {
-        let event = match reader.read_event() {
-            Ok(event) => event,
-            Err(error) => bail!("cut off or damaged at line {}: {error}", line_at(reader.error_position())),
-        };
-        match (event, &mut case) {
-            (Event::Eof, _) => {
-                bail!("cut off at line {}, before its last closing tag", line_at(reader.buffer_position()))
-            }
-            (Event::Start(element), open) => {
-                depth += 1;
-                match (element.local_name().as_ref(), open) {
-                    (_, Some(case)) => case.enter(&element),
-                    ("testsuite", None) => suites.push(attribute(&element, "name")),
-                    ("testcase", open) => *open = Some(Case::new(&element, suites.last())),
-                    _ => {}
-                }
-            }
-            (Event::End(element), open) => {
-                match (element.local_name().as_ref(), open) {
-                    ("testcase", open) => contents.tests.extend(open.take().and_then(Case::finish)),
-                    (_, Some(case)) => case.leave(),
-                    ("testsuite", None) => drop(suites.pop()),
-                    _ => {}
-                }
-                depth = depth.saturating_sub(1);
-                if depth == 0 && !looks_like(&xml[root + reader.buffer_position() as usize..]) {
-                    break;
-                }
-            }
-            (Event::Text(text), Some(case)) => case.body.push_str(&text.xml10_content()),
-            (Event::CData(text), Some(case)) => case.body.push_str(&text.xml10_content()),
-            (Event::GeneralRef(reference), Some(case)) => match reference.resolve_char_ref() {
-                Ok(Some(character)) => case.body.push(character),
-                _ => case.body.push_str(resolve_predefined_entity(&reference.xml10_content()).unwrap_or("\u{fffd}")),
-            },
+    let (mut suites, mut case) = (Vec::<String>::new(), None::<Case>);
+    let noisy = xml::walk(text, "<testsuite", |item| {
+        match (item, &mut case) {
+            (Item::Close("testcase"), open) => contents.tests.extend(open.take().and_then(Case::finish)),
+            (Item::Open(name, child), Some(case)) => case.enter(name, &child),
+            (Item::Text(text), Some(case)) => case.body.push_str(text),
+            (Item::Close(_), Some(case)) => case.leave(),
+            (Item::Open("testcase", element), open) => *open = Some(Case::new(&element, suites.last())),
+            (Item::Open("testsuite", element), None) => suites.push(element.get("name")),
+            (Item::Close("testsuite"), None) => drop(suites.pop()),
             _ => {}
         }
-    }
-    let outside = [&xml[..root], &xml[root + reader.buffer_position() as usize..]].map(str::trim);
-    if outside.iter().any(|text| !text.is_empty() && !text.starts_with('<')) {
+        Ok(())
+    })?;
+    if noisy {
         contents.warnings.push("skipped text outside the XML; have the framework write its report to a file".into());
     }
     if contents.tests.is_empty() {
@@ -79,38 +41,40 @@ pub fn read(xml: &str) -> Result<Contents> {
 }
 
 /// A `testcase` element being read.
+#[derive(Default)]
 struct Case {
-    test: Test,
+    suite: String,
+    name: String,
+    failed: bool,
+    skipped: bool,
     expected_to_fail: bool,
+    flaky: bool,
+    output: String,
     /// The `message` attribute and the text of the child being read.
     message: String,
     body: String,
 }
 
 impl Case {
-    fn new(element: &BytesStart, suite: Option<&String>) -> Self {
-        let class = attribute(element, "classname");
-        let suite = if class.is_empty() { suite.map_or("", String::as_str) } else { &class };
-        let name = attribute(element, "name");
-        let skipped = matches!(&*attribute(element, "status"), "notrun" | "disabled" | "skipped")
-            || matches!(&*attribute(element, "result"), "skipped" | "suppressed");
-        let test = Test {
-            suite: text::one_line(suite),
-            // GoogleTest reports a failed suite set-up as a case without a name.
-            name: if name.is_empty() { "(set-up)".into() } else { text::one_line(&name) },
-            verdict: if skipped { Verdict::Skipped } else { Verdict::Passed },
-            output: String::new(),
-            coverage: None,
-        };
-        Self { test, expected_to_fail: false, message: String::new(), body: String::new() }
+    fn new(element: &Attributes, suite: Option<&String>) -> Self {
+        let class = Some(element.get("classname")).filter(|class| !class.is_empty());
+        let skipped = matches!(&*element.get("status"), "notrun" | "disabled" | "skipped")
+            || matches!(&*element.get("result"), "skipped" | "suppressed");
+        Self {
+            suite: class.or(suite.cloned()).unwrap_or_default(),
+            name: element.get("name"),
+            skipped,
+            ..Self::default()
+        }
     }
 
-    fn enter(&mut self, child: &BytesStart) {
-        self.message = attribute(child, "message");
-        match child.local_name().as_ref() {
-            "failure" | "error" => self.test.verdict = Verdict::Failed,
+    fn enter(&mut self, name: &str, child: &Attributes) {
+        self.message = child.get("message");
+        match name {
+            "failure" | "error" => self.failed = true,
+            "flakyFailure" | "flakyError" => self.flaky = true,
             "skipped" if self.message.contains("!mayfail") => self.expected_to_fail = true,
-            "skipped" if self.test.verdict == Verdict::Passed => self.test.verdict = Verdict::Skipped,
+            "skipped" => self.skipped = true,
             _ => {}
         }
     }
@@ -119,43 +83,26 @@ impl Case {
         let (message, body) = (std::mem::take(&mut self.message), std::mem::take(&mut self.body));
         let (message, body) = (message.trim(), body.trim());
         // Most producers repeat the message in the body, where its line breaks are safe.
-        let repeated = squeezed(body).contains(&squeezed(message));
+        let repeated = message.is_empty() || squeezed(body).contains(&squeezed(message));
         for part in [if repeated { "" } else { message }, body].into_iter().filter(|part| !part.is_empty()) {
-            self.test.output.extend([part, "\n"]);
+            self.output.extend([part, "\n"]);
         }
     }
 
-    fn finish(mut self) -> Option<Test> {
-        if self.expected_to_fail {
-            self.test.verdict = Verdict::Skipped;
-        }
-        let failed = self.test.verdict == Verdict::Failed;
-        self.test.output =
-            if failed { text::printable(&shortened(self.test.output.trim_end())) } else { String::new() };
+    fn finish(self) -> Option<Test> {
+        let verdict = match self {
+            Self { failed: true, expected_to_fail: false, .. } => Verdict::Failed,
+            Self { skipped: false, expected_to_fail: false, .. } => Verdict::Passed,
+            _ => Verdict::Skipped,
+        };
+        let test = Test { flaky: self.flaky, ..Test::new(&self.suite, &self.name, verdict, &self.output) };
         // Boost.Test writes this when nothing ran.
-        (failed || self.test.id() != "boost-test-framework.test-setup").then_some(self.test)
+        (self.failed || test.id() != "boost-test-framework.test-setup").then_some(test)
     }
-}
-
-fn attribute(element: &BytesStart, name: &str) -> String {
-    let Ok(Some(found)) = element.try_get_attribute(name) else { return String::new() };
-    found.normalized_value(XmlVersion::Implicit1_0).unwrap_or_else(|_| found.value.clone()).into_owned()
 }
 
 fn squeezed(text: &str) -> String {
     text.split_whitespace().collect()
-}
-
-fn shortened(output: &str) -> String {
-    if output.len() <= MAX_OUTPUT_BYTES {
-        return output.to_owned();
-    }
-    let half = MAX_OUTPUT_BYTES / 2;
-    format!(
-        "{}\n…\n{}",
-        &output[..output.floor_char_boundary(half)],
-        &output[output.floor_char_boundary(output.len() - half)..]
-    )
 }
 
 pub fn write(out: &mut impl Write, tests: &[Test]) -> io::Result<()> {
@@ -165,9 +112,9 @@ pub fn write(out: &mut impl Write, tests: &[Test]) -> io::Result<()> {
         match test.verdict {
             Verdict::Passed => {}
             Verdict::Skipped => write!(out, "<skipped/>")?,
-            Verdict::Failed => write!(out, "<failure>{}</failure>", escape(text::printable(&test.output)))?,
+            Verdict::Failed => write!(out, "<failure>{}</failure>", escape(&test.output))?,
         }
-        writeln!(out, "</testcase>")?;
+        writeln!(out, "{}</testcase>", if test.flaky { "<flakyFailure/>" } else { "" })?;
     }
     writeln!(out, "</testsuite>")
 }

@@ -1,12 +1,15 @@
 //! LCOV tracefiles, 1.x to 2.2 and later.
 
-use std::io::{self, BufRead, Read, Write};
+use std::{
+    hash::BuildHasher,
+    io::{BufRead, Read},
+};
 
 use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::{Contents, Function, RawCoverage, Section, Site};
+use super::{Branch, Contents, Function, RawCoverage, Section, Site};
 use crate::domain::{Hit, text};
 
 const MAX_LINE_BYTES: u64 = 1 << 20;
@@ -50,6 +53,7 @@ struct Reader {
     // Function records come in any order, so they are joined at `end_of_record`.
     spans: FxHashMap<FunctionRef, (u32, Option<u32>)>,
     calls: Vec<(FunctionRef, String, u32)>,
+    branches: Vec<(Site, u32, f64)>,
     saw_negative: bool,
 }
 
@@ -74,6 +78,9 @@ impl Reader {
             return Some(());
         }
         match line.split_once(':').unwrap_or((line, "")) {
+            ("BRDA", fields) => _ = self.branch(fields),
+            // Lines that end in a bare carriage return would otherwise read as one long name.
+            _ if line.contains('\r') => return None,
             ("TN", name) => {
                 self.end_file();
                 let name = text::one_line(name.strip_suffix(",diff").unwrap_or(name));
@@ -84,7 +91,7 @@ impl Reader {
             ("SF" | "KF", path) => {
                 self.end_file();
                 self.section();
-                self.path = Some(self.coverage.add_path(&text::one_line(path)));
+                self.path = Some(self.coverage.add_path(path));
             }
             ("FN", fields) => {
                 let (start, rest) = fields.split_once(',')?;
@@ -113,9 +120,24 @@ impl Reader {
         Some(())
     }
 
+    /// `line,block,branch,taken`, where the branch may be an expression with commas. One that is odd is passed over.
+    fn branch(&mut self, fields: &str) -> Option<()> {
+        let ((line, name), taken) =
+            fields.rsplit_once(',').and_then(|(rest, taken)| Some((rest.split_once(',')?, taken)))?;
+        let site = Site { path: self.path?, line: line_number(line).filter(|&line| line > 0)? };
+        let count = taken.parse().unwrap_or(0.0);
+        self.branches.push((site, FxBuildHasher.hash_one(name) as u32, count));
+        Some(())
+    }
+
     fn end_file(&mut self) {
         let (mut spans, calls) = (std::mem::take(&mut self.spans), std::mem::take(&mut self.calls));
         let Some(path) = self.path.take() else { return };
+        for (site, outcome, count) in std::mem::take(&mut self.branches) {
+            let Some(site) = self.coverage.sites.find(&site) else { continue };
+            let index = self.coverage.branches.add(Branch { site, outcome });
+            self.section().branches.extend(Hit::of(index, count));
+        }
         spans.retain(|_, (start, _)| *start > 0);
         let mut counted = Vec::with_capacity(calls.len());
         for (function, name, count) in calls {
@@ -159,30 +181,43 @@ fn line_number(field: &str) -> Option<u32> {
     Some(field.trim_ascii().parse::<i32>().ok()?.max(0) as u32)
 }
 
-/// Writes what one test ran, and with it everything that was instrumented.
-pub fn write(out: &mut impl Write, test: &str, coverage: &RawCoverage, section: &Section) -> io::Result<()> {
-    let counts = |hits: &[Hit], size: usize| {
-        let mut counts = vec![0u32; size];
-        hits.iter().for_each(|hit| counts[hit.index as usize] = counts[hit.index as usize].saturating_add(hit.count));
-        counts
+/// The records of `section`, which has each index once. A hit may have a count of zero.
+pub fn write(coverage: &RawCoverage, section: &Section) -> Vec<u8> {
+    let mut files: Vec<Vec<u8>> = vec![Vec::new(); coverage.paths.len()];
+    let mut record = |path: u32, tag: &str, numbers: &[u32], name: Option<&str>| {
+        let (out, mut digits) = (&mut files[path as usize], itoa::Buffer::new());
+        out.extend_from_slice(tag.as_bytes());
+        for number in numbers {
+            out.extend_from_slice(digits.format(*number).as_bytes());
+            out.push(b',');
+        }
+        match name {
+            Some(name) => out.extend_from_slice(name.as_bytes()),
+            None => _ = out.pop(),
+        }
+        out.push(b'\n');
     };
-    let calls = counts(&section.functions, coverage.functions.len());
-    let functions = coverage.functions.iter().zip(calls).into_group_map_by(|(function, _)| function.path);
-    let runs = counts(&section.sites, coverage.sites.len());
-    let sites = coverage.sites.iter().zip(runs).into_group_map_by(|(site, _)| site.path);
-    writeln!(out, "TN:{test}")?;
-    for (index, path) in (0..).zip(coverage.paths.iter()) {
-        writeln!(out, "SF:{path}")?;
-        for (Function { name, start, end, .. }, count) in functions.get(&index).into_iter().flatten() {
-            let end = end.map(|end| format!("{end},")).unwrap_or_default();
-            writeln!(out, "FN:{start},{end}{name}\nFNDA:{count},{name}")?;
-        }
-        for (site, count) in sites.get(&index).into_iter().flatten() {
-            writeln!(out, "DA:{},{count}", site.line)?;
-        }
-        writeln!(out, "end_of_record")?;
+    for hit in &section.functions {
+        let Function { path, name, start, end } = &coverage.functions[hit.index as usize];
+        record(*path, "FN:", &[*start, end.unwrap_or(0)][..1 + usize::from(end.is_some())], Some(name));
+        record(*path, "FNDA:", &[hit.count], Some(name));
     }
-    Ok(())
+    for hit in &section.branches {
+        let Branch { site, outcome } = coverage.branches[hit.index as usize];
+        let Site { path, line } = coverage.sites[site as usize];
+        record(path, "BRDA:", &[line, 0, outcome, hit.count], None);
+    }
+    for hit in &section.sites {
+        let Site { path, line } = coverage.sites[hit.index as usize];
+        record(path, "DA:", &[line, hit.count], None);
+    }
+    let mut out = format!("TN:{}\n", section.name).into_bytes();
+    for (path, records) in coverage.paths.iter().zip(&files).filter(|(_, records)| !records.is_empty()) {
+        [b"SF:", path.as_bytes(), b"\n", records, b"end_of_record\n"]
+            .iter()
+            .for_each(|part| out.extend_from_slice(part));
+    }
+    out
 }
 
 #[cfg(test)]
@@ -225,7 +260,7 @@ mod tests {
 
     #[test]
     fn an_endless_line_is_refused() {
-        let error = read(io::BufReader::new(io::repeat(b'x'))).unwrap_err();
+        let error = read(std::io::BufReader::new(std::io::repeat(b'x'))).unwrap_err();
         assert!(error.to_string().contains("limit"));
     }
 
@@ -235,12 +270,14 @@ mod tests {
         #[test]
         fn written_coverage_reads_back_unless_cut(counts in prop::collection::vec(0..3u32, 1..20), cut in 2..30usize) {
             let records = (1..).zip(&counts).map(|(line, count)| format!("DA:{line},{count}\n")).join("");
-            let first = read(format!("SF:a.c\nFN:1,f\n{records}end_of_record").as_bytes()).unwrap().coverage;
-            let mut written = Vec::new();
-            write(&mut written, "t", &first, &first.sections[0]).unwrap();
+            let first = read(format!("SF:a.c\nFN:1,f\nDA:99,1\nBRDA:99,0,a, b,4\n{records}end_of_record").as_bytes()).unwrap().coverage;
+            let written = write(&first, &first.sections[0]);
             let second = read(&written[..]).unwrap().coverage;
-            prop_assert_eq!(second.sites.len(), counts.len());
-            prop_assert_eq!(&second.sections[0].sites, &first.sections[0].sites);
+            let lines = |coverage: &RawCoverage| {
+                coverage.sections[0].sites.iter().map(|hit| (coverage.sites[hit.index as usize].line, hit.count)).collect_vec()
+            };
+            prop_assert_eq!(lines(&second), lines(&first));
+            prop_assert_eq!(second.sections[0].branches[0].count, 4);
             prop_assert!(read(&written[..written.len() - cut]).is_err());
         }
     }

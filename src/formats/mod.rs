@@ -1,9 +1,16 @@
 //! One reader per file format: bytes in, domain out. Formats are told by content, never by name.
 
+mod cobertura;
 mod coverage;
-pub mod gcov_json;
+pub mod gcov;
+pub mod gtest_json;
+pub mod gzoltar;
 pub mod junit;
 pub mod lcov;
+mod llvm_json;
+pub mod manifest;
+mod tap;
+pub mod xml;
 
 use std::{
     fs::File,
@@ -12,18 +19,31 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-pub use coverage::{Function, RawCoverage, Section, Site};
+pub use coverage::{Branch, Function, RawCoverage, Section, Site, joined};
 
-use crate::domain::Test;
+use crate::domain::{Run, Test};
 
 /// A format must show itself within this many bytes.
 const SNIFFED_BYTES: u64 = 64 << 10;
-const MAX_REPORT_BYTES: u64 = 256 << 20;
+/// For the formats that are read whole. LCOV and matrices are streamed, and have no limit.
+const MAX_FILE_BYTES: u64 = 512 << 20;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Format {
     Junit,
+    GtestJson,
+    Tap,
     Lcov,
+    GcovJson,
+    LlvmJson,
+    Cobertura,
+    /// `.gcda`, which is read with its notes through [`gcov::Object`].
+    GcovData,
+    GcovNotes,
+    Matrix,
+    /// Names the rows or the columns of a matrix.
+    MatrixCompanion,
+    Manifest(manifest::Manifest),
 }
 
 /// What one file held.
@@ -31,33 +51,72 @@ pub enum Format {
 pub struct Contents {
     pub tests: Vec<Test>,
     pub coverage: RawCoverage,
+    /// From a format that needs no matching to tests or sources.
+    pub whole: Option<Run>,
     pub warnings: Vec<String>,
+}
+
+impl Format {
+    pub fn has_verdicts(&self) -> bool {
+        matches!(self, Self::Junit | Self::GtestJson | Self::Tap | Self::Matrix)
+    }
+
+    pub fn has_coverage(&self) -> bool {
+        matches!(self, Self::Lcov | Self::GcovJson | Self::LlvmJson | Self::Cobertura | Self::GcovData | Self::Matrix)
+    }
 }
 
 /// The format of the file at `path`, if it is one that whodunit reads.
 pub fn sniff(path: &Path) -> Result<Option<Format>> {
     let mut head = Vec::new();
-    let outcome = open_text(path)?.take(SNIFFED_BYTES).read_to_end(&mut head);
-    let head = String::from_utf8_lossy(&head);
-    if lcov::looks_like(&head) {
-        Ok(Some(Format::Lcov))
-    } else if junit::looks_like(&head) {
-        Ok(Some(Format::Junit))
-    } else {
-        outcome.map(|_| None).map_err(Into::into)
-    }
+    let outcome = open_bytes(path)?.take(SNIFFED_BYTES).read_to_end(&mut head);
+    let text = std::io::read_to_string(decode(&head[..]))?;
+    let json = text.trim_start().starts_with('{');
+    Ok(Some(match () {
+        _ if gcov::is_data(&head) && head.contains(&0) => Format::GcovData,
+        _ if gcov::is_notes(&head) && head.contains(&0) => Format::GcovNotes,
+        // Test programs hold the very strings that their reports start with.
+        _ if head.starts_with(b"\x7fELF") || head.starts_with(b"!<arch>") => return Ok(None),
+        _ if json && manifest::looks_like(&text) => Format::Manifest(serde_json::from_str(&text)?),
+        _ if json && gtest_json::looks_like(&text) => Format::GtestJson,
+        _ if json && gcov::json::looks_like(&text) => Format::GcovJson,
+        _ if json && llvm_json::looks_like(&text) => Format::LlvmJson,
+        _ if lcov::looks_like(&text) => Format::Lcov,
+        _ if junit::looks_like(&text) => Format::Junit,
+        _ if cobertura::looks_like(&text) => Format::Cobertura,
+        _ if gzoltar::looks_like(&text) => Format::Matrix,
+        _ if gzoltar::is_companion(path) => Format::MatrixCompanion,
+        _ if tap::looks_like(&text) => Format::Tap,
+        _ => return outcome.map(|_| None).map_err(Into::into),
+    }))
 }
 
-pub fn read(path: &Path, format: Format) -> Result<Contents> {
-    let text = open_text(path)?;
-    match format {
-        Format::Lcov => lcov::read(text),
-        Format::Junit => junit::read(&read_limited(text, MAX_REPORT_BYTES)?),
-    }
+pub fn read(path: &Path, format: &Format) -> Result<Contents> {
+    let text = || read_limited(open_text(path)?, MAX_FILE_BYTES);
+    let covering = |coverage| Contents { coverage, ..Contents::default() };
+    Ok(match format {
+        Format::Junit => junit::read(&text()?)?,
+        Format::GtestJson => Contents { tests: gtest_json::read(&text()?)?, ..Contents::default() },
+        Format::Tap => tap::read(&text()?, &path.file_prefix().unwrap_or_default().to_string_lossy())?,
+        Format::Lcov => lcov::read(open_text(path)?)?,
+        Format::GcovJson => covering(gcov::json::read(&text()?, &|file| Some(file.to_owned()))?),
+        Format::LlvmJson => covering(llvm_json::read(&text()?)?),
+        Format::Cobertura => covering(cobertura::read(&text()?)?),
+        Format::Matrix => Contents { whole: Some(gzoltar::read(path)?), ..Contents::default() },
+        Format::GcovData | Format::GcovNotes | Format::MatrixCompanion | Format::Manifest(_) => Contents::default(),
+    })
+}
+
+fn open_bytes(path: &Path) -> Result<impl Read + use<>> {
+    decompress(File::open(path)?)
+}
+
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    take_limited(open_bytes(path)?, MAX_FILE_BYTES)
 }
 
 pub fn open_text(path: &Path) -> Result<impl BufRead + use<>> {
-    Ok(decode(decompress(File::open(path)?)?))
+    Ok(decode(open_bytes(path)?))
 }
 
 /// Bytes as UTF-8, whatever their byte-order mark, with stray bytes replaced.
@@ -79,8 +138,12 @@ pub fn decompress<'a>(mut bytes: impl Read + 'a) -> Result<Box<dyn Read + 'a>> {
 }
 
 pub fn read_limited(text: impl Read, limit: u64) -> Result<String> {
+    Ok(String::from_utf8(take_limited(text, limit)?)?)
+}
+
+fn take_limited(input: impl Read, limit: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    text.take(limit + 1).read_to_end(&mut bytes)?;
+    input.take(limit + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() as u64 <= limit, "larger than the limit of {} MB", limit >> 20);
-    Ok(String::from_utf8(bytes)?)
+    Ok(bytes)
 }

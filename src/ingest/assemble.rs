@@ -26,10 +26,14 @@ pub struct Loaded {
     pub complete: bool,
 }
 
-pub fn assemble(results: Results, root: &Path) -> Result<Loaded> {
+pub fn assemble(mut results: Results, root: &Path) -> Result<Loaded> {
     let mut complete = results.damaged.is_empty();
     let mut warnings = results.damaged.iter().map(|damage| format!("left out {damage}")).collect_vec();
     warnings.extend(results.warnings.iter().cloned());
+    if let Some(run) = results.whole {
+        return Ok(Loaded { run: Run { warnings, ..run }, complete });
+    }
+    pairing::fold_into_processes(&mut results);
     // A damaged file explains whatever is missing better than its absence does.
     let owners = pairing::pair(&results, &mut warnings).map_err(|error| match results.damaged.first() {
         Some(damage) => anyhow!("{damage}; wait for it to be written, or run the tests again"),
@@ -47,6 +51,7 @@ pub fn assemble(results: Results, root: &Path) -> Result<Loaded> {
         };
         let covered = run.tests[owner].coverage.get_or_insert_default();
         covered.lines.extend(renumber(section.sites, &layout.line_of_site));
+        covered.branches.extend(renumber(section.branches, &layout.branch_of_branch));
         covered.calls.extend(renumber(section.functions, &layout.method_of_function));
     }
     run.tests
@@ -74,6 +79,7 @@ pub fn assemble(results: Results, root: &Path) -> Result<Loaded> {
 fn settle(covered: &mut Coverage, methods: &[Method]) {
     Hit::merge(&mut covered.lines);
     Hit::merge(&mut covered.calls);
+    Hit::merge(&mut covered.branches);
     let lines_of = |call: &Hit| &methods[call.index as usize].lines;
     let lineless = covered.calls.iter().filter(|call| Hit::within(&covered.lines, lines_of(call)).is_empty());
     let entries = lineless.map(|call| Hit { index: lines_of(call).start, ..*call }).collect_vec();
@@ -86,6 +92,7 @@ fn settle(covered: &mut Coverage, methods: &[Method]) {
 struct Layout {
     line_of_site: Vec<Option<u32>>,
     method_of_function: Vec<Option<u32>>,
+    branch_of_branch: Vec<Option<u32>>,
 }
 
 /// The raw records of one file, however its path was spelled.
@@ -116,6 +123,7 @@ fn lay_out(run: &mut Run, coverage: &RawCoverage, root: &Path) -> Layout {
     let mut layout = Layout {
         line_of_site: vec![None; coverage.sites.len()],
         method_of_function: vec![None; coverage.functions.len()],
+        branch_of_branch: Vec::new(),
     };
     let (mut missing, mut edited) = (Vec::new(), Vec::new());
     for ((path, raw), file) in raw_files.into_iter().zip(parsed) {
@@ -139,6 +147,10 @@ fn lay_out(run: &mut Run, coverage: &RawCoverage, root: &Path) -> Layout {
         }
         run.files.push(SourceFile { path: path.to_owned(), is_test_code: source::is_test_code(path), text: file.text });
     }
+    layout.branch_of_branch.extend(coverage.branches.iter().map(|branch| {
+        run.branches.push(layout.line_of_site[branch.site as usize]?);
+        Some(run.branches.len() as u32 - 1)
+    }));
     if !edited.is_empty() {
         run.warnings.push(format!(
             "the source does not match the coverage, and is not shown: {}; run the tests again, or check out what they ran",

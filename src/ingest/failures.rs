@@ -8,32 +8,45 @@ use crate::domain::{Failure, Run, Verdict, text};
 /// Two tests are one failure when the cosine of their weighted lines reaches this.
 const SAME_FAULT: f64 = 0.3;
 
-/// The failing tests that can be ranked. Fails, naming the cause and the next step, when there are none.
+/// The failing tests to rank together: flaky ones only if there are no others. Fails, naming the cause and the next
+/// step, when there are none.
 pub fn rankable(run: &Run) -> Result<Vec<usize>> {
+    let (flaky, steady): (Vec<_>, Vec<_>) = failing(run)?.into_iter().partition(|&test| run.tests[test].flaky);
+    Ok(if steady.iter().any(|&test| suspect_lines(run, test).next().is_some()) { steady } else { flaky })
+}
+
+fn failing(run: &Run) -> Result<Vec<usize>> {
     let (failed, passed) = (run.count(Verdict::Failed), run.count(Verdict::Passed));
     ensure!(failed > 0, "no failing test ({passed} passed), so there is nothing to rank until one fails");
-    ensure!(passed > 0, "no passing test to compare {} with; run the whole suite", text::count(failed, "failing test"));
-    ensure!(
-        !run.covered(Verdict::Passed).is_empty(),
-        "no passing test has coverage to compare with; collect it for every test"
-    );
     let failing = run.covered(Verdict::Failed);
     if !failing.iter().any(|&test| suspect_lines(run, test).next().is_some()) {
         let names = run.tests.iter().filter(|test| test.verdict == Verdict::Failed).map(|test| test.id()).collect_vec();
         let names = text::first_few(&names);
         match run.warnings.first().filter(|_| failing.is_empty()) {
-            Some(cause) => bail!("{cause}; a test that crashes writes no coverage unless a handler calls __gcov_dump"),
+            Some(cause) => bail!("{cause}; a test that crashes writes none unless `whodunit run` runs it"),
             None => bail!("{names} ran only test code; check that the code under test is built with --coverage"),
         }
     }
     Ok(failing)
 }
 
+/// Why a ranking of this run would rest on nothing but size and names, if it would.
+pub fn lack_of_contrast(run: &Run) -> Option<&'static str> {
+    match (run.count(Verdict::Passed), run.covered(Verdict::Passed).len()) {
+        (0, _) => Some("no passing test to compare with; run the whole suite"),
+        (_, 0) => Some("no passing test has coverage to compare with; collect it for every test"),
+        _ => None,
+    }
+}
+
 /// The run's failures, the largest first.
 ///
 /// Most of what any two tests run is shared set-up, so a line weighs by how few passing tests run it.
 pub fn group(run: &Run) -> Result<Vec<Failure>> {
-    let failing = rankable(run)?;
+    let failing = failing(run)?;
+    if let Some(lack) = lack_of_contrast(run) {
+        bail!("{lack}, or get a rough order from `whodunit rank`");
+    }
     let mut passing = vec![0u32; run.lines.len()];
     for test in run.covered(Verdict::Passed) {
         run.tests[test].lines().iter().for_each(|hit| passing[hit.index as usize] += 1);
@@ -54,14 +67,14 @@ pub fn group(run: &Run) -> Result<Vec<Failure>> {
     while !left.is_empty() {
         let (leader, leader_mass, leader_lines) = left.remove(0);
         leader_lines.iter().for_each(|&line| led[line as usize] = true);
-        let alike = left.extract_if(.., |(_, mass, lines)| {
+        let alike = left.extract_if(.., |(test, mass, lines)| {
             let shared: f64 = lines.iter().filter(|&&line| led[line as usize]).map(weight).sum();
-            shared >= SAME_FAULT * (leader_mass * *mass).sqrt()
+            run.tests[*test].flaky == run.tests[leader].flaky && shared >= SAME_FAULT * (leader_mass * *mass).sqrt()
         });
         groups.push(alike.map(|(test, ..)| test).chain([leader]).sorted().collect());
         leader_lines.iter().for_each(|&line| led[line as usize] = false);
     }
-    groups.sort_by_key(|tests| (std::cmp::Reverse(tests.len()), tests[0]));
+    groups.sort_by_key(|tests| (run.tests[tests[0]].flaky, std::cmp::Reverse(tests.len()), tests[0]));
     Ok(groups.into_iter().map(|tests| Failure::new(run, tests)).collect())
 }
 

@@ -6,6 +6,7 @@ pub mod failures;
 mod methods;
 mod pairing;
 mod paths;
+mod raw_gcov;
 mod results;
 mod scan;
 

@@ -8,7 +8,7 @@ use std::{
 use itertools::Itertools;
 use walkdir::WalkDir;
 
-const SYSTEM_FOLDERS: &[&str] = &["/usr/include/", "/usr/lib", "/usr/local/include/", "/include/c++/", ".sdk/"];
+use crate::source::is_system_file;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Location {
@@ -23,9 +23,7 @@ pub enum Location {
 /// Locates each of `paths`. Nothing outside `root`, which is canonical, is ever `Found`.
 pub fn locate(paths: &[String], root: &Path) -> Vec<Location> {
     let root_prefix = format!("{}/", root.display());
-    let is_system = |path: &str| {
-        is_rooted(path) && !path.starts_with(&root_prefix) && SYSTEM_FOLDERS.iter().any(|folder| path.contains(folder))
-    };
+    let is_system = |path: &str| is_rooted(path) && !path.starts_with(&root_prefix) && is_system_file(path);
     let rooted = paths.iter().filter(|path| is_rooted(path) && !is_system(path)).collect_vec();
 
     // The root had one name where the tests ran: the prefix that the most paths agree on.
@@ -33,7 +31,13 @@ pub fn locate(paths: &[String], root: &Path) -> Vec<Location> {
     let votes = prefixes.map(|(prefix, _)| prefix).counts();
     let elected =
         votes.into_iter().max_by_key(|&(prefix, votes)| (prefix == root_prefix, votes, -(prefix.len() as i64), prefix));
-    let old_root = elected.map_or_else(|| shared_folder(&rooted), |(prefix, _)| prefix);
+    // Where the project's own files are named from the root, whatever is named in full lies outside it.
+    let named_from_root = paths.iter().any(|path| !is_rooted(path) && is_inside(root, path));
+    let old_root = match elected {
+        Some((prefix, _)) if !named_from_root || prefix.starts_with("../") => prefix,
+        None if !named_from_root => shared_folder(&rooted),
+        _ => &root_prefix,
+    };
 
     let tree = LazyCell::new(|| files_by_name(root));
     let locate = |path: &String| {

@@ -7,10 +7,14 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use walkdir::{DirEntry, WalkDir};
 
-use crate::formats::{self, Format};
+use crate::formats::{
+    self, Format,
+    manifest::{Manifest, Shard},
+};
 
 /// Files that tools write under one name and then rename.
 const TEMPORARY_ENDINGS: &[&str] = &[".tmp", ".part", ".partial", ".swp", "~"];
@@ -40,10 +44,10 @@ pub struct Scanner {
 type Sniffed = ((u64, SystemTime), Option<Result<Format, String>>);
 
 impl Scanner {
-    /// The runs under `root`, oldest first. Each folder that holds both verdicts and coverage is one; files that
-    /// are left over make one more, so that what it lacks can be reported.
+    /// The runs under `root`, oldest first. Each folder that holds both verdicts and coverage is one, unless it
+    /// lacks some of its shards. Files that are left over make one more, so that what it lacks can be reported.
     pub fn scan(&mut self, root: &Path) -> Result<Vec<RunFolder>> {
-        ensure!(root.exists(), "{}: no such folder; run the tests with per-test coverage first", root.display());
+        ensure!(root.exists(), "{}: no such folder; `whodunit run` runs the tests and makes it", root.display());
         let mut by_folder: BTreeMap<PathBuf, Vec<ResultFile>> = BTreeMap::new();
         for file in self.result_files(root) {
             let folder = if file.path == root { root } else { file.path.parent().unwrap_or(root) };
@@ -53,17 +57,25 @@ impl Scanner {
         // A folder sorts before its subfolders, so taking the last one works from the leaves up.
         while let Some((path, mut files)) = by_folder.pop_last() {
             files.sort_by(|a, b| a.path.cmp(&b.path));
-            let holds = |format| files.iter().any(|file| file.format == Ok(format));
+            let holds = |part: fn(&Format) -> bool| files.iter().any(|file| file.format.as_ref().is_ok_and(part));
+            let whole = holds(Format::has_verdicts) && holds(Format::has_coverage) && missing_shards(&files).is_empty();
             match path.parent() {
-                Some(parent) if path != root && !(holds(Format::Junit) && holds(Format::Lcov)) => {
+                Some(parent) if path != root && !whole => {
                     by_folder.entry(parent.to_owned()).or_default().extend(files);
                 }
                 _ => runs.push(RunFolder { path, files }),
             }
         }
+        // Notes and lists of names are no results by themselves.
+        let is_inert = |run: &RunFolder| {
+            !run.files.iter().any(|file| file.format.as_ref().map_or(true, |f| f.has_verdicts() || f.has_coverage()))
+        };
+        if !root.is_file() {
+            runs.retain(|run| !is_inert(run));
+        }
         ensure!(
             !runs.is_empty(),
-            "{}: no results here; it needs verdicts as JUnit XML and per-test coverage as LCOV",
+            "{}: no results here, in any format that whodunit reads; `whodunit run` makes them",
             root.display()
         );
         runs.sort_by_cached_key(|run| (run.modified(), run.path.clone()));
@@ -97,15 +109,28 @@ fn is_ignored(entry: &DirEntry) -> bool {
         || (name == "source" && entry.file_type().is_dir())
 }
 
+/// The shards that the manifests among `files` promise and do not include.
+pub fn missing_shards(files: &[ResultFile]) -> Vec<Shard> {
+    let present = manifests(files).filter_map(|manifest| manifest.shard).collect_vec();
+    let count = present.iter().map(|shard| shard.count).max().unwrap_or(0);
+    (1..=count).map(|index| Shard { index, count }).filter(|shard| !present.contains(shard)).collect()
+}
+
+pub fn manifests(files: &[ResultFile]) -> impl Iterator<Item = &Manifest> {
+    files
+        .iter()
+        .filter_map(|file| if let Ok(Format::Manifest(manifest)) = &file.format { Some(manifest) } else { None })
+}
+
 impl RunFolder {
     pub fn modified(&self) -> SystemTime {
         self.files.iter().map(|file| file.modified).max().unwrap_or(SystemTime::UNIX_EPOCH)
     }
 
-    /// A hash of the names, sizes and times of the files of one format: it changes when any of them is written.
-    pub fn stamp(&self, format: Format) -> String {
+    /// A hash of the names, sizes and times of the files that hold `part`: it changes when any of them is written.
+    pub fn stamp(&self, part: fn(&Format) -> bool) -> String {
         let mut hasher = blake3::Hasher::new();
-        for file in self.files.iter().filter(|file| file.format == Ok(format)) {
+        for file in self.files.iter().filter(|file| file.format.as_ref().is_ok_and(part)) {
             let name = file.path.strip_prefix(&self.path).unwrap_or(&file.path);
             let time = file.modified.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos();
             hasher.update(format!("{}\0{}\0{time}\0", name.display(), file.size).as_bytes());

@@ -6,8 +6,16 @@ use itertools::Itertools;
 use table::table;
 
 use crate::{
-    domain::{Label, metrics::Summary, text::count},
-    engine::{Added, Inspection, ModelVersion, Outcome, Ranking, Suspect, TestCounts},
+    collect::{
+        Report, Stage,
+        doctor::{Finding, Status},
+    },
+    domain::{
+        Label, TestCounts,
+        metrics::Summary,
+        text::{count, first_few},
+    },
+    engine::{Added, Inspection, ModelVersion, Outcome, Ranking, Suspect},
     eval::Score,
 };
 
@@ -29,7 +37,7 @@ pub fn ranking(ranking: &Ranking) -> String {
         let reasons = suspect.reasons.iter().filter(|_| suspect.rank <= EXPLAINED);
         [row.to_owned()].into_iter().chain(reasons.map(|reason| format!("           {reason}")))
     });
-    let heading = format!("Suspects for {}, by {}", crate::domain::text::first_few(&ranking.tests), ranking.model);
+    let heading = format!("Suspects for {}, by {}", first_few(&ranking.tests), ranking.model);
     [heading, String::new()].into_iter().chain(explained).join("\n")
 }
 
@@ -50,11 +58,51 @@ pub fn inspection(Inspection { tests, coverage, runs, .. }: &Inspection) -> Stri
 }
 
 pub fn added(added: &Added) -> String {
-    let failures = added
-        .failures
-        .iter()
-        .map(|failure| format!("  failure {}: {}", failure.id, crate::domain::text::first_few(&failure.tests)));
+    let failures =
+        added.failures.iter().map(|failure| format!("  failure {}: {}", failure.id, first_few(&failure.tests)));
     [format!("Run {}: {}", added.run, test_counts(&added.tests))].into_iter().chain(failures).join("\n")
+}
+
+/// `with_next_step` adds how to get from here to the suspects.
+pub fn run(report: &Report, with_next_step: bool) -> String {
+    const LISTED: usize = 20;
+    let failing = report.failing.iter().take(LISTED).map(|test| {
+        let death = test.death.as_ref().map(|death| format!(" ({death})")).unwrap_or_default();
+        format!("{} {}{death}", if test.flaky { "FLAKY " } else { "FAILED" }, test.name)
+    });
+    let more = report.failing.len().checked_sub(LISTED).filter(|&more| more > 0).map(|more| format!("and {more} more"));
+    let here = std::env::current_dir().unwrap_or_default();
+    let results = report.results.strip_prefix(here).unwrap_or(&report.results).to_string_lossy();
+    let summary = format!("{} in {:.1} s; the results are in {results}", test_counts(&report.tests), report.seconds);
+    let named = if results == "test-results" {
+        String::new()
+    } else {
+        format!(" {}", shlex::try_quote(&results).unwrap_or_default())
+    };
+    let next = (with_next_step && !report.failing.is_empty())
+        .then(|| format!("For the suspects: `whodunit{named}`, or `whodunit rank{named}`"));
+    failing.chain(more).chain([summary]).chain(next).join("\n")
+}
+
+pub fn stage(stage: &Stage) -> String {
+    match stage {
+        Stage::Configuring => "configuring…".into(),
+        Stage::Building => "building…".into(),
+        Stage::Listing => "listing the tests…".into(),
+        Stage::Testing { done, failed, total } => format!("testing {done}/{total}, {failed} failed"),
+    }
+}
+
+pub fn findings(findings: &[Finding]) -> String {
+    let finding = |Finding { status, message, fix }: &Finding| {
+        let status = match status {
+            Status::Ok => "ok",
+            Status::Warning => "warning",
+            Status::Problem => "PROBLEM",
+        };
+        format!("{status:<8} {message}{}", fix.as_ref().map(|fix| format!("\n         fix: {fix}")).unwrap_or_default())
+    };
+    findings.iter().map(finding).join("\n")
 }
 
 fn test_counts(TestCounts { passed, failed, skipped }: &TestCounts) -> String {

@@ -1,10 +1,18 @@
-//! Tells tests and their frameworks from the code under test, by path.
+//! Tells tests, their frameworks and system headers from the code under test, by path.
 
 use crate::domain::text;
 
 const TEST_WORDS: &[&str] = &["test", "tests", "testing", "unittest", "unittests", "testsuite", "testrunner"];
 const FRAMEWORKS: &[&str] =
     &["gtest", "gmock", "googletest", "googlemock", "catch2", "catch.hpp", "catch_amalgamated", "doctest", "unity.c"];
+
+const SYSTEM_FOLDERS: &[&str] =
+    &["/usr/include/", "/usr/lib", "/usr/local/include/", "/include/c++/", "/lib/gcc/", "/lib/clang/", ".sdk/"];
+
+/// Whether an absolute `path` lies where a compiler or the system keeps its headers.
+pub fn is_system_file(path: &str) -> bool {
+    SYSTEM_FOLDERS.iter().any(|folder| path.contains(folder))
+}
 
 /// Whether a folder or the file name in a root-relative `path` starts or ends with a word for tests.
 pub fn is_test_code(path: &str) -> bool {

@@ -4,13 +4,15 @@ mod labels;
 mod models;
 mod runs;
 
-use std::{fs, path::Path, time::Duration};
+use std::{fs, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 pub use models::{ModelVersion, NewModel};
 pub use runs::{Reading, StoredFailure, StoredRun};
 use rusqlite::{Connection, Row, Transaction, TransactionBehavior, types::Type};
 use serde::{Serialize, de::DeserializeOwned};
+
+use crate::config::Project;
 
 const FILE: &str = "whodunit.db";
 /// Entry `n` takes a store from format `n` to `n + 1`.
@@ -21,14 +23,11 @@ pub struct Store {
 }
 
 impl Store {
-    /// Opens the store in `folder`, making it if need be.
-    pub fn open(folder: &Path) -> Result<Self> {
+    /// Opens the project's store, making it if need be.
+    pub fn open(project: &Project) -> Result<Self> {
+        let folder = &project.store;
         let open = || {
-            fs::create_dir_all(folder)?;
-            // Only in a folder of our own: in any other, this would hide the user's files from git.
-            if fs::read_dir(folder)?.next().is_none() {
-                fs::write(folder.join(".gitignore"), "*\n")?;
-            }
+            project.make_store_folder()?;
             // Two connections that switch a new database to WAL at once can fail without waiting for each other.
             let turn = fs::File::create(folder.join("whodunit.lock"))?;
             turn.lock()?;
@@ -38,8 +37,12 @@ impl Store {
     }
 
     /// For commands that only read: where there is no store, none is made.
-    pub fn open_or_empty(folder: &Path) -> Result<Self> {
-        if folder.join(FILE).exists() { Self::open(folder) } else { Self::prepare(Connection::open_in_memory()?) }
+    pub fn open_or_empty(project: &Project) -> Result<Self> {
+        if project.store.join(FILE).exists() {
+            Self::open(project)
+        } else {
+            Self::prepare(Connection::open_in_memory()?)
+        }
     }
 
     fn prepare(db: Connection) -> Result<Self> {

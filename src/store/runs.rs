@@ -63,7 +63,8 @@ impl Store {
 
     /// Stores a run as the newest. One with the same verdicts, lines and sources is refreshed, not repeated.
     pub fn add_run(&self, run: &Run, failures: &[Failure], reading: &Reading, provisional: bool) -> Result<i64> {
-        let digest = run.digest(&(0..run.tests.len()).collect_vec());
+        let flaky = run.tests.iter().positions(|test| test.flaky).join(",");
+        let digest = run.digest(&(0..run.tests.len()).collect_vec()) + &flaky;
         let body = zstd::encode_all(&postcard::to_stdvec(run)?[..], 3)?;
         let write = self.write()?;
         let known =
@@ -92,7 +93,10 @@ impl Store {
         }
         for failure in failures.iter().filter(|_| known.is_none()) {
             let (tests, names) = (serde_json::to_string(&failure.tests)?, serde_json::to_string(&failure.names)?);
-            write.execute("INSERT INTO failures VALUES (NULL, ?, ?, ?, ?)", params![id, failure.key, tests, names])?;
+            write.execute(
+                "INSERT INTO failures VALUES (NULL, ?, ?, ?, ?, ?)",
+                params![id, failure.key, tests, names, failure.flaky],
+            )?;
         }
         self.drop_superseded(id, reading)?;
         self.make_newest(id)?;
@@ -155,8 +159,12 @@ impl Store {
         let query = "SELECT failures.*, sequence, time, provisional, files_without_source
                      FROM failures JOIN runs ON runs.id = run ORDER BY sequence DESC, failures.id";
         let stored = |row: &rusqlite::Row| {
-            let failure =
-                Failure { key: row.get("key")?, tests: json_column(row, "tests")?, names: json_column(row, "names")? };
+            let failure = Failure {
+                key: row.get("key")?,
+                tests: json_column(row, "tests")?,
+                names: json_column(row, "names")?,
+                flaky: row.get("flaky")?,
+            };
             Ok(StoredFailure { id: row.get("id")?, run: stored_run(row)?, failure })
         };
         Ok(self.db.prepare_cached(query)?.query_map([], stored)?.try_collect()?)

@@ -42,7 +42,8 @@ CREATE TABLE failures (
     run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
     key TEXT NOT NULL,
     tests TEXT NOT NULL,
-    names TEXT NOT NULL
+    names TEXT NOT NULL,
+    flaky INTEGER NOT NULL
 );
 CREATE INDEX failures_by_run ON failures (run);
 CREATE INDEX failures_by_key ON failures (key);

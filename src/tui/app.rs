@@ -10,7 +10,8 @@ use super::{
     listing::Listing,
 };
 use crate::{
-    domain::Judgement,
+    collect::{Launch, Stage},
+    domain::{Judgement, text},
     engine::{Board, Event, Notice, Request, ResultsState, StoredFailure, Suspect},
     learn::Progress,
 };
@@ -27,6 +28,9 @@ pub enum Input {
 pub enum Effect {
     Request(Request),
     Highlight(Arc<[String]>),
+    Copy(String),
+    /// A test, and the file and line to stop it at.
+    Debug(Launch, String, u32),
     Quit,
 }
 
@@ -52,6 +56,7 @@ pub enum Pane {
 pub enum Overlay {
     Help,
     Output,
+    RunFailure,
 }
 
 pub struct Training {
@@ -67,6 +72,9 @@ pub struct App {
     pub(super) results: Option<ResultsState>,
     pub(super) board: Board,
     pub(super) training: Option<Training>,
+    pub(super) can_run: bool,
+    pub(super) testing: Option<Stage>,
+    pub(super) run_failure: String,
     pub(super) notice: Option<Notice>,
     pub(super) screen: Screen,
     pub(super) overlay: Option<Overlay>,
@@ -76,7 +84,7 @@ pub struct App {
     pub(super) row: usize,
     pub(super) listing: Option<Listing>,
     pub(super) output_scroll: usize,
-    pub(super) help_scroll: usize,
+    pub(super) overlay_scroll: usize,
     /// The height of the pane that paging scrolls, as last drawn.
     pub(super) page: usize,
     /// Whether the reader has pressed a key since this failure opened.
@@ -142,6 +150,15 @@ impl App {
                     self.notice = Some(Notice::Info(outcomes.iter().join(". ")));
                 }
             }
+            Event::CanRun(can_run) => self.can_run = can_run,
+            Event::Testing(stage) => {
+                self.overlay.take_if(|overlay| stage.is_some() && *overlay == Overlay::RunFailure);
+                self.testing = stage;
+            }
+            Event::RunFailed(why) => {
+                (self.run_failure, self.overlay, self.overlay_scroll) =
+                    (text::printable(&why), Some(Overlay::RunFailure), 0)
+            }
             Event::Notice(notice) => self.notice = Some(notice),
         }
     }
@@ -173,6 +190,8 @@ impl App {
         match action {
             Action::Quit if !holds_a_label => self.act(action),
             Action::Help | Action::Show(_) if waiting.is_empty() => self.act(action),
+            // By the time its turn came, the keyboard would be ours again and not the debugger's.
+            Action::Debug => {}
             _ => waiting.push_back(action),
         }
     }
@@ -186,16 +205,17 @@ impl App {
             | (Action::Back, Some(_), _) => {
                 self.overlay = None;
             }
-            (Action::Help, ..) => (self.overlay, self.help_scroll) = (Some(Overlay::Help), 0),
+            (Action::Help, ..) => (self.overlay, self.overlay_scroll) = (Some(Overlay::Help), 0),
             (Action::Show(screen), ..) => (self.screen, self.overlay, self.row) = (screen, None, 0),
             (Action::Train, ..) => self.request(Request::Train),
-            (Action::StopTraining, ..) => self.request(Request::StopTraining),
+            (Action::RunTests, ..) => self.request(Request::RunTests),
+            (Action::Stop, ..) => self.request(Request::Stop),
             (Action::Page(pages), Some(_), _)
             | (Action::Page(pages), _, Screen::Label | Screen::Review | Screen::Models) => {
                 self.act(Action::Move(pages * self.page as isize));
             }
-            (Action::Move(rows), Some(Overlay::Help), _) => {
-                self.help_scroll = self.help_scroll.saturating_add_signed(rows)
+            (Action::Move(rows), Some(Overlay::Help | Overlay::RunFailure), _) => {
+                self.overlay_scroll = self.overlay_scroll.saturating_add_signed(rows)
             }
             (Action::Move(rows), Some(Overlay::Output), _) => self.scroll(Pane::Output, rows),
             (_, Some(_), _) => {}
@@ -246,6 +266,19 @@ impl App {
             }
             Action::Enter => self.focus = if self.focus == Pane::Suspects { Pane::Source } else { Pane::Suspects },
             Action::Output => self.overlay = Some(Overlay::Output),
+            Action::Debug | Action::CopyCommand => match (&open.launch, self.suspect()) {
+                (Some(launch), Some(suspect)) if action == Action::Debug => {
+                    self.effects.push_back(Effect::Debug(launch.clone(), suspect.file.clone(), suspect.hottest_line));
+                }
+                (Some(launch), _) => {
+                    self.notice = Some(Notice::Info(format!("copied {}", launch.shell_line())));
+                    self.effects.push_back(Effect::Copy(launch.shell_line()));
+                }
+                (None, _) => {
+                    let why = "there is no command for this test: it did not fail in your own last `whodunit run`";
+                    self.notice = Some(Notice::Problem(why.into()));
+                }
+            },
             Action::NextModel => self.request(Request::NextModel),
             _ => {}
         }

@@ -4,16 +4,20 @@ mod app;
 mod highlight;
 mod keys;
 mod listing;
+mod screen;
 mod view;
 
-use std::{io::stdout, path::PathBuf, sync::mpsc, thread, time::Duration};
+use std::{
+    io::stdout,
+    sync::mpsc::{self, Sender},
+    thread,
+    time::Duration,
+};
 
 use anyhow::Result;
 pub use app::{App, Effect, Input};
-use crossterm::{
-    event::{self, DisableBracketedPaste, EnableBracketedPaste},
-    execute,
-};
+use crossterm::{clipboard::CopyToClipboard, event, execute};
+use screen::Screen;
 use signal_hook::{
     consts::{SIGHUP, SIGINT, SIGTERM},
     iterator::Signals,
@@ -21,72 +25,77 @@ use signal_hook::{
 pub use view::draw;
 
 use crate::{
-    config::Project,
-    engine::{Event, Session},
-    learn::DeviceChoice,
+    collect::Launch,
+    engine::{Event, Notice, Options, Session},
 };
 
-pub fn run(project: Project, results: PathBuf, device: DeviceChoice) -> Result<()> {
+pub fn run(options: Options) -> Result<()> {
     let (sender, inputs) = mpsc::channel();
-    let mut app = App::new(results.display().to_string());
-    let mut terminal = ratatui::try_init()?;
-    let restore = Restore::arm()?;
-    terminal.draw(|frame| draw(frame, &mut app))?;
+    let mut app = App::new(options.results.display().to_string());
+    let mut screen = Screen::take()?;
+    screen.draw(&mut app)?;
 
-    let (keys, signals, engine) = (sender.clone(), sender.clone(), sender.clone());
-    thread::spawn(move || {
-        while event::read().is_ok_and(|event| keys.send(Input::Terminal(event)).is_ok()) {}
-        keys.send(Input::Hangup)
-    });
-    let mut fatal = Signals::new([SIGHUP, SIGINT, SIGTERM])?;
-    thread::spawn(move || fatal.forever().next().map(|_| signals.send(Input::Hangup)));
-    let session = Session::start(project, results, device, move |event| drop(engine.send(Input::Engine(event))));
+    let read_next_key = read_keys(sender.clone());
+    forward_signals(sender.clone())?;
+    let engine = sender.clone();
+    let session = Session::start(options, move |event| drop(engine.send(Input::Engine(event))));
     let highlighter = highlight::start(sender);
-
     loop {
         // Only training has a clock on screen; otherwise nothing happens until something arrives.
         let first =
             if app.training.is_some() { inputs.recv_timeout(Duration::from_secs(1)).ok() } else { inputs.recv().ok() };
-        first.into_iter().chain(inputs.try_iter()).for_each(|input| app.update(input));
-        while let Some(effect) = app.effects.pop_front() {
-            match effect {
-                Effect::Request(request) => {
-                    if !session.request(request) {
-                        app.update(Input::Engine(Event::Answered { focus: None }));
+        for input in first.into_iter().chain(inputs.try_iter()) {
+            let from_keyboard = matches!(input, Input::Terminal(_));
+            app.update(input);
+            while let Some(effect) = app.effects.pop_front() {
+                match effect {
+                    Effect::Request(request) => {
+                        if !session.request(request) {
+                            app.update(Input::Engine(Event::Answered { focus: None }));
+                        }
+                    }
+                    Effect::Highlight(text) => drop(highlighter.send(text)),
+                    Effect::Copy(text) => execute!(stdout(), CopyToClipboard::to_clipboard_from(text))?,
+                    Effect::Debug(launch, file, line) => {
+                        if let Err(error) = debug(&mut screen, &launch, &file, line) {
+                            app.update(Input::Engine(Event::Notice(Notice::Problem(format!("{error:#}")))));
+                        }
+                    }
+                    Effect::Quit => {
+                        drop(screen);
+                        return Ok(());
                     }
                 }
-                Effect::Highlight(text) => drop(highlighter.send(text)),
-                Effect::Quit => {
-                    drop(restore);
-                    return Ok(());
-                }
+            }
+            if from_keyboard {
+                let _ = read_next_key.send(());
             }
         }
-        terminal.draw(|frame| draw(frame, &mut app))?;
+        screen.draw(&mut app)?;
     }
 }
 
-/// Gives the terminal back, however the loop is left.
-struct Restore;
-
-impl Restore {
-    fn arm() -> Result<Self> {
-        // The engine shows its threads' panics as messages. Only this thread's may end the program.
-        let (restore_and_report, interface) = (std::panic::take_hook(), thread::current().id());
-        std::panic::set_hook(Box::new(move |panic| {
-            if thread::current().id() == interface {
-                restore_and_report(panic);
-            }
-        }));
-        // Pasted text then comes as one event, and cannot label anything.
-        execute!(stdout(), EnableBracketedPaste)?;
-        Ok(Self)
-    }
+/// Reads one event, then waits to be told to read the next, so that it never takes a key that is meant for a debugger.
+fn read_keys(inputs: Sender<Input>) -> Sender<()> {
+    let (go_on, told) = mpsc::channel();
+    thread::spawn(move || {
+        while event::read().is_ok_and(|event| inputs.send(Input::Terminal(event)).is_ok() && told.recv().is_ok()) {}
+        inputs.send(Input::Hangup)
+    });
+    go_on
 }
 
-impl Drop for Restore {
-    fn drop(&mut self) {
-        let _ = execute!(stdout(), DisableBracketedPaste, crossterm::cursor::Show);
-        let _ = ratatui::try_restore();
-    }
+fn forward_signals(inputs: Sender<Input>) -> Result<()> {
+    let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM])?;
+    // Only a lent terminal turns Ctrl-C into a signal, and then it is the debugger's.
+    let is_ours = |&signal: &i32| signal != SIGINT || crossterm::terminal::is_raw_mode_enabled().unwrap_or(true);
+    thread::spawn(move || signals.forever().find(is_ours).map(|_| inputs.send(Input::Hangup)));
+    Ok(())
+}
+
+fn debug(screen: &mut Screen, launch: &Launch, file: &str, line: u32) -> Result<()> {
+    // Counters written here stay out of the build tree.
+    let (mut debugger, counters) = (launch.debugged(file, line)?.command(), tempfile::tempdir()?);
+    screen.lend(|| debugger.env("GCOV_PREFIX", counters.path()).status())??;
+    Ok(())
 }

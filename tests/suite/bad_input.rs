@@ -17,8 +17,15 @@ fn missing_parts_are_named() {
     assert_has(refusal(&[("coverage.info", lcov(&SUITE))]), "no verdicts");
     assert_has(refusal(&[("junit.xml", junit(&SUITE))]), "no coverage");
     assert_has(refusal_of(junit(&[SMALL]), lcov(&[SMALL])), "no failing test");
-    assert_has(refusal_of(junit(&[NEGATIVE]), lcov(&[NEGATIVE])), "no passing test");
     assert_has(refusal_of(junit(&SUITE), lcov(&[SMALL, SCALED])), "1 failing test without coverage: shop.negative");
+}
+
+#[test]
+fn a_run_without_a_passing_test_is_ranked_with_a_warning_and_not_stored() {
+    let project = Project::without_results();
+    project.results("results", &[NEGATIVE]);
+    assert_has(&project.json("rank results")["warnings"], "no passing test");
+    assert_has(project.refusal("add results"), "no passing test");
 }
 
 #[test]

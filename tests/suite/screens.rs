@@ -9,7 +9,7 @@ use crossterm::event::{Event, KeyCode};
 use ratatui::{Terminal, backend::TestBackend};
 use whodunit::{
     config,
-    engine::Session,
+    engine::{Options, Session},
     learn::DeviceChoice,
     tui::{self, App, Effect, Input},
 };
@@ -27,9 +27,15 @@ impl Screen {
     fn open(project: &Project) -> Self {
         let (sender, inputs) = mpsc::channel();
         let located = config::Project::locate(Some(project.root()), None).unwrap();
-        let session = Session::start(located, project.path("results"), DeviceChoice::Cpu, move |event| {
-            drop(sender.send(Input::Engine(event)))
-        });
+        let session = Session::start(
+            Options {
+                project: located,
+                results: project.path("results"),
+                device: DeviceChoice::Cpu,
+                rerun_on_save: false,
+            },
+            move |event| drop(sender.send(Input::Engine(event))),
+        );
         Self { app: App::new("results".into()), session, inputs, size: (100, 24) }
     }
 

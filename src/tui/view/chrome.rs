@@ -12,6 +12,7 @@ use super::wrapped;
 use crate::{
     domain::{Judgement, text},
     engine::{Notice, ResultsState},
+    report,
     tui::{
         App,
         app::{Screen, Training},
@@ -75,9 +76,19 @@ pub fn footer(frame: &mut Frame, area: Rect, app: &App) {
     let [confirm, reject] = [Judgement::Confirm, Judgement::Reject].map(Action::Judge);
     let own = match (app.overlay, app.screen) {
         (Some(_), _) => vec![Action::Back, Action::Move(1)],
-        (None, Screen::Triage) if app.board.open.is_none() => vec![],
+        (None, Screen::Triage) if app.board.open.is_none() => vec![Action::RunTests],
         (None, Screen::Triage) => {
-            vec![confirm, reject, Action::Undo, Action::Failure(1), Action::Output, Action::Focus(1), Action::Train]
+            vec![
+                confirm,
+                reject,
+                Action::Undo,
+                Action::Failure(1),
+                Action::RunTests,
+                Action::Debug,
+                Action::Output,
+                Action::Focus(1),
+                Action::Train,
+            ]
         }
         (None, Screen::Label) => vec![Action::Enter, Action::Move(1)],
         (None, _) => vec![Action::Train, Action::Move(1)],
@@ -90,10 +101,10 @@ pub fn footer(frame: &mut Frame, area: Rect, app: &App) {
             format!(" {} ", binding.hint).dim(),
         ])
     };
-    let training: Line =
-        app.training.iter().flat_map(|training| [progress(training), hint(Action::StopTraining)]).flatten().collect();
-    let [left, right] =
-        Layout::horizontal([Constraint::Fill(1), Constraint::Length(training.width() as u16)]).areas(area);
+    let testing = app.testing.as_ref().map(|stage| Line::from(report::stage(stage).cyan()));
+    let busy = testing.or(app.training.as_ref().map(progress));
+    let work: Line = busy.into_iter().flat_map(|busy| [busy, " ".into(), hint(Action::Stop)]).flatten().collect();
+    let [left, right] = Layout::horizontal([Constraint::Fill(1), Constraint::Length(work.width() as u16)]).areas(area);
     // Hints that do not fit are dropped from the end, but the way to the help never is.
     let mut room = usize::from(left.width).saturating_sub(hint(Action::Help).width());
     let fitting = own
@@ -102,7 +113,7 @@ pub fn footer(frame: &mut Frame, area: Rect, app: &App) {
         .map(hint)
         .take_while(|hint| room.checked_sub(hint.width()).map(|rest| room = rest).is_some());
     frame.render_widget(fitting.chain([hint(Action::Help)]).flatten().collect::<Line>(), left);
-    frame.render_widget(training, right);
+    frame.render_widget(work, right);
 }
 
 fn progress(Training { began, history }: &Training) -> Line<'static> {
@@ -112,7 +123,7 @@ fn progress(Training { began, history }: &Training) -> Line<'static> {
     let bar = |loss: f64| ['▁', '▂', '▃', '▄', '▅', '▆', '▇'][((loss - low) / (high - low) * 6.0) as usize];
     let curve: String = losses().step_by(history.len().div_ceil(6)).map(bar).collect();
     let seconds = began.elapsed().as_secs();
-    format!("{} {} {}/{} {curve} {} {seconds}s ", latest.kind, latest.unit, latest.step, latest.steps, latest.device)
+    format!("{} {} {}/{} {curve} {} {seconds}s", latest.kind, latest.unit, latest.step, latest.steps, latest.device)
         .cyan()
         .into()
 }

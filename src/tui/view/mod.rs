@@ -35,8 +35,10 @@ pub fn draw(frame: &mut Frame, app: &mut App) {
         Screen::Review => tables::review(frame, body, app),
         Screen::Models => tables::models(frame, body, app),
     }
-    if app.overlay == Some(Overlay::Help) {
-        help(frame, body, app);
+    match app.overlay {
+        Some(Overlay::Help) => popup(frame, body, app, "Keys", help()),
+        Some(Overlay::RunFailure) => popup(frame, body, app, "The tests did not run", app.run_failure.clone().into()),
+        Some(Overlay::Output) | None => {}
     }
     // Over the panes' lower edge, so that a message moves nothing.
     let [_, notice_area] = Layout::vertical([Fill(1), notice_height]).areas(body);
@@ -45,14 +47,19 @@ pub fn draw(frame: &mut Frame, app: &mut App) {
     chrome::footer(frame, footer, app);
 }
 
-fn help(frame: &mut Frame, area: Rect, app: &mut App) {
+fn help() -> Text<'static> {
     let keys =
         BINDINGS.iter().map(|binding| Line::from(vec![format!("{:<11}", binding.shown).bold(), binding.help.into()]));
     let legend = "Beside the source: █▓▒░ how suspicious, ✗ failing and ✓ passing tests".dim().into();
-    let text: Text = keys.chain([Line::default(), legend]).collect();
-    let area = area.centered(Max(text.width() as u16 + 4), Max(text.height() as u16 + 2));
+    keys.chain([Line::default(), legend]).collect()
+}
+
+fn popup(frame: &mut Frame, area: Rect, app: &mut App, title: &str, text: Text) {
+    let width = (text.width().max(title.len()) + 4).min(area.width.into()) as u16;
+    let height = (wrapped(text.clone()).line_count(width.saturating_sub(4)) + 2).min(area.height.into()) as u16;
+    let area = area.centered(Length(width), Length(height));
     frame.render_widget(Clear, area);
-    app.page = scrolled(frame, area, pane("Keys", true), text, &mut app.help_scroll);
+    app.page = scrolled(frame, area, pane(title, true), text, &mut app.overlay_scroll);
 }
 
 fn pane<'a>(title: impl Into<String>, focused: bool) -> Block<'a> {

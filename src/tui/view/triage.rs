@@ -53,7 +53,11 @@ fn waiting(frame: &mut Frame, area: Rect, app: &App) {
     let mut lines = vec![Line::from(format!("Waiting for a failing test in {name}")).bold(), Line::default()];
     if let Some(why) = chrome::obstacle(app) {
         lines.extend([why.yellow().into(), Line::default()]);
-        lines.push("Results are ranked as soon as they arrive. To see an example: whodunit demo".into());
+        lines.push(match &app.testing {
+            Some(stage) => report::stage(stage).cyan().into(),
+            None if app.can_run => "Press r to build the tests with coverage and run them.".bold().into(),
+            None => "Results are ranked as soon as they arrive. To see an example: whodunit demo".into(),
+        });
     }
     frame.render_widget(wrapped(lines), area.centered(Max(78), Max(9)));
 }
@@ -66,6 +70,7 @@ fn failures(frame: &mut Frame, area: Rect, app: &App, open: &OpenFailure) {
         let solved = own.map(|label| label.verdict).find(|&verdict| verdict == Judgement::Confirm);
         let others = stored.failure.names.len() - 1;
         let name = stored.failure.names[0].clone() + &if others > 0 { format!(" +{others}") } else { String::new() };
+        let name = name + if stored.failure.flaky { " flaky" } else { "" };
         Row::new([Cell::from(tail(&name, width)), mark(solved).into()])
     };
     let older = if app.board.failures.first().is_some_and(|newest| newest.run.id != open.stored.run.id) {

@@ -1,0 +1,185 @@
+//! Runs one test, as often as it takes to know its verdict and its coverage.
+
+use std::{fs, path::PathBuf, time::Duration};
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::{
+    Interrupted, Recipe,
+    counters::Counters,
+    frameworks::Ran,
+    plan::{Job, Plan},
+    process::{Cut, Ending, Limits, Supervisor},
+    shim,
+    stack::Frame,
+};
+use crate::{
+    domain::{MAX_OUTPUT_BYTES, Test, Verdict},
+    formats::Section,
+};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+const SHOWN_FRAMES: usize = 20;
+
+pub struct Runner<'a> {
+    pub recipe: &'a Recipe,
+    pub plan: &'a Plan,
+    pub supervisor: &'a Supervisor<'a>,
+    pub counters: &'a Counters,
+}
+
+pub struct Outcome {
+    pub test: Test,
+    pub death: Option<String>,
+    /// Why it did not run, if it should have.
+    pub problem: Option<String>,
+}
+
+/// One worker's folder for counters.
+pub struct Bench {
+    home: PathBuf,
+    uses: usize,
+}
+
+impl Bench {
+    pub fn new(supervisor: &Supervisor) -> Result<Self> {
+        let home = supervisor.folder()?;
+        fs::create_dir(home.join("0"))?;
+        Ok(Self { home, uses: 0 })
+    }
+
+    /// Renaming keeps the subfolders, which saves making them again, and leaves a stray process of the last test
+    /// writing to a path that nobody reads.
+    fn next_prefix(&mut self) -> Result<PathBuf> {
+        self.uses += 1;
+        let prefix = self.home.join(self.uses.to_string());
+        fs::rename(self.home.join((self.uses - 1).to_string()), &prefix)?;
+        Ok(prefix)
+    }
+}
+
+struct Attempt {
+    ending: Ending,
+    verdict: Verdict,
+    /// What failed it, where its own output may not say.
+    remark: Option<String>,
+    ran_nothing: bool,
+    section: Option<Section>,
+    stack: Vec<Frame>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Verdict,
+    /// The coverage of a program that died without the crash shim.
+    Rescue,
+}
+
+impl Runner<'_> {
+    pub fn run(&self, job: &Job, bench: &mut Bench, set_up: bool) -> Result<(Outcome, Option<Section>)> {
+        let not_run = |problem| Ok((Outcome { test: job.test.clone(), death: None, problem }, None));
+        let missing = self.plan.entries[job.entry].rules.required_files.iter().find(|file| !file.exists());
+        match missing {
+            _ if job.disabled => return not_run(None),
+            _ if job.launch.program.as_os_str().is_empty() => {
+                return not_run(Some("did not run: its program has not been built".into()));
+            }
+            Some(file) => return not_run(Some(format!("did not run: it requires {}", file.display()))),
+            _ if !set_up => return not_run(Some("did not run: its fixture was not set up".into())),
+            None => {}
+        }
+        let mut first = match self.attempt(job, bench, Purpose::Verdict)? {
+            Ok(attempt) if attempt.ran_nothing => return not_run(Some("ran no test: its filter matches none".into())),
+            Ok(attempt) => attempt,
+            Err(error) => return not_run(Some(format!("did not run: {error:#}"))),
+        };
+        let (mut flaky, mut output) = (false, String::new());
+        if first.verdict == Verdict::Failed {
+            let retries = if matches!(first.ending.cut, Some(Cut::Timeout(_))) {
+                self.recipe.retries.min(1)
+            } else {
+                self.recipe.retries
+            };
+            for _ in 0..retries {
+                flaky = self.attempt(job, bench, Purpose::Verdict)?.is_ok_and(|again| again.verdict == Verdict::Passed);
+                if flaky {
+                    break;
+                }
+            }
+            if first.section.is_none()
+                && !flaky
+                && let Ok(rescued) = self.attempt(job, bench, Purpose::Rescue)?
+            {
+                (first.section, first.stack) = (rescued.section, rescued.stack);
+            }
+            output = first.story(job)?;
+        }
+        let test = Test { flaky, ..Test::new(&job.test.suite, &job.test.name, first.verdict, &output) };
+        let section = first
+            .section
+            .filter(|_| first.verdict != Verdict::Skipped)
+            .map(|section| Section { name: test.id(), ..section });
+        Ok((Outcome { test, death: first.ending.death(), problem: None }, section))
+    }
+
+    /// The inner error is that of a test that could not be started; the outer one ends the run.
+    fn attempt(&self, job: &Job, bench: &mut Bench, purpose: Purpose) -> Result<Result<Attempt>> {
+        let (rules, prefix) = (&self.plan.entries[job.entry].rules, bench.next_prefix()?);
+        let (mut command, report) = (job.launch.command(), prefix.join("report"));
+        // Counts add up in an existing file, so each test starts from an empty folder.
+        command.env("GCOV_PREFIX", &prefix).env_remove("GCOV_PREFIX_STRIP");
+        job.framework.iter().for_each(|framework| framework.ask_for_report(&mut command, &report));
+        if purpose == Purpose::Rescue {
+            let Ok(library) = shim::rescue_library() else { return Ok(Err(anyhow::anyhow!("no C compiler"))) };
+            let options = std::env::var("ASAN_OPTIONS").unwrap_or_default() + ":verify_asan_link_order=0";
+            command.env("LD_PRELOAD", library).env("ASAN_OPTIONS", options);
+        }
+        let timeout = self.recipe.timeout.or(rules.timeout).unwrap_or(DEFAULT_TIMEOUT);
+        let ending = match self
+            .supervisor
+            .run(&mut command, Limits { timeout: Some(timeout), may_linger: !rules.sets_up.is_empty() })
+        {
+            Err(error) if error.is::<Interrupted>() => return Err(error),
+            Err(error) => return Ok(Err(error)),
+            Ok(ending) => ending,
+        };
+
+        let output =
+            if job.framework.is_some() || rules.read_output() { ending.output(16 << 20)? } else { String::new() };
+        let (mut verdict, mut remark) = rules.judge(&ending, &output);
+        let ran = job.framework.filter(|_| ending.death().is_none()).map(|framework| framework.ran(&output, &report));
+        match (ran, verdict) {
+            (Some(Ran::OnlySkips), _) => verdict = Verdict::Skipped,
+            (Some(Ran::Unfinished), Verdict::Passed) => {
+                (verdict, remark) = (Verdict::Failed, Some("exited before the test had ended".into()))
+            }
+            // The framework has said what failed, better than an exit code can.
+            (Some(Ran::Tests), _) if !ending.status.success() => remark = None,
+            _ => {}
+        }
+        let (section, stack) = self.counters.take(&prefix, self.supervisor)?;
+        Ok(Ok(Attempt { ending, verdict, remark, ran_nothing: ran == Some(Ran::Nothing), section, stack }))
+    }
+}
+
+impl Attempt {
+    /// A failure's output, then how and where it ended.
+    fn story(&self, job: &Job) -> Result<String> {
+        let printed = self.ending.output(MAX_OUTPUT_BYTES as u64)?;
+        let printed = job.framework.map_or(printed.clone(), |framework| framework.trim(&printed));
+        let ending = self.ending.death().or(self.remark.clone());
+        // Without an ending to explain, the stack is that of a child that was meant to die, as in a death test.
+        let frames = self.stack.iter().filter(|_| ending.is_some()).dedup().take(SHOWN_FRAMES);
+        let frames = frames
+            .enumerate()
+            .map(|(depth, frame)| format!("#{depth} {} at {}:{}", frame.function, frame.file, frame.line));
+        let ending = ending.as_ref().map(|ending| format!("The test {ending}"));
+        Ok([printed.trim().to_owned()]
+            .into_iter()
+            .chain(ending)
+            .chain(frames)
+            .filter(|part| !part.is_empty())
+            .join("\n"))
+    }
+}

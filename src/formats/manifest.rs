@@ -1,0 +1,44 @@
+//! `run.json`, which `whodunit run` leaves beside its results. It holds no commands.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+
+pub const FILE: &str = "run.json";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    /// The format's version.
+    pub whodunit_run: u32,
+    /// A hash of the names of all the suite's tests, equal in every shard.
+    pub suite: String,
+    pub shard: Option<Shard>,
+}
+
+/// Part `index` of `count`, from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Shard {
+    pub index: u16,
+    pub count: u16,
+}
+
+pub fn looks_like(head: &str) -> bool {
+    head.contains("\"whodunit_run\"")
+}
+
+impl FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parsed = text
+            .split_once('/')
+            .and_then(|(index, count)| Some(Self { index: index.parse().ok()?, count: count.parse().ok()? }));
+        parsed.filter(|shard| (1..=shard.count).contains(&shard.index)).ok_or("give K/N, with K from 1 to N")
+    }
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}/{}", self.index, self.count)
+    }
+}
