@@ -45,45 +45,62 @@ static void dump(void) {
 static struct module self = {dump, NULL};
 
 #ifdef __linux__
-struct walk {
-    int file, depth;
+/* Each distinct address on the stack, with how many frames stand there: a runaway recursion has few. */
+static struct place {
     ElfW(Addr) address;
-};
+    unsigned long frames;
+} places[128];
+static size_t place_count;
+static int stack_output;
 
 static int write_if_inside(struct dl_phdr_info *module, size_t size, void *argument) {
-    const struct walk *walk = argument;
-    const ElfW(Addr) offset = walk->address - module->dlpi_addr;
+    const struct place *place = argument;
+    const ElfW(Addr) offset = place->address - module->dlpi_addr;
     (void)size;
     for (int i = 0; i < module->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
         if (segment->p_type == PT_LOAD && offset - segment->p_vaddr < segment->p_memsz) {
-            static char program[4096];
+            static char program[4096], line[4200];
             if (!*module->dlpi_name && readlink("/proc/self/exe", program, sizeof program - 1) < 0)
                 return 1;
-            static char line[4200];
-            int length = snprintf(line, sizeof line, "%lx %.4096s\n", (unsigned long)offset,
+            int length = snprintf(line, sizeof line, "%lu %lx %.4096s\n", place->frames, (unsigned long)offset,
                                   *module->dlpi_name ? module->dlpi_name : program);
-            return write(walk->file, line, length) ? 1 : -1;
+            return write(stack_output, line, length) ? 1 : -1;
         }
     }
     return 0;
 }
 
-static _Unwind_Reason_Code write_frame(struct _Unwind_Context *context, void *argument) {
-    struct walk *walk = argument;
+/* A new address is written at once, since the next step of the walk may crash. Repeats are written at the end. */
+static _Unwind_Reason_Code note_frame(struct _Unwind_Context *context, void *depth) {
     int exact = 0;
-    walk->address = _Unwind_GetIPInfo(context, &exact);
-    walk->address -= !exact; /* A return address may lie on the line after its call. */
-    dl_iterate_phdr(write_if_inside, walk);
-    return ++walk->depth < 100 ? _URC_NO_REASON : _URC_END_OF_STACK;
+    ElfW(Addr) address = _Unwind_GetIPInfo(context, &exact);
+    address -= !exact; /* A return address may lie on the line after its call. */
+    size_t i = 0;
+    while (i < place_count && places[i].address != address)
+        i++;
+    if (i < place_count) {
+        places[i].frames++;
+    } else if (place_count < COUNT(places)) {
+        places[place_count++] = (struct place){address, 0};
+        dl_iterate_phdr(write_if_inside, &(struct place){address, 1});
+    }
+    return ++*(long *)depth < 1000000 ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
-/* A line for each frame, as offset and module, after a blank line. */
+/* After a blank line, a line for each place: frames, offset and module. */
 static void write_stack(void) {
-    struct walk walk = {open(stack_file, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600), 0, 0};
-    if (walk.file >= 0 && write(walk.file, "\n", 1) == 1)
-        _Unwind_Backtrace(write_frame, &walk);
-    close(walk.file);
+    long depth = 0;
+    place_count = 0;
+    stack_output = open(stack_file, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    if (stack_output < 0)
+        return;
+    if (write(stack_output, "\n", 1) == 1)
+        _Unwind_Backtrace(note_frame, &depth);
+    for (size_t i = 0; i < place_count; i++)
+        if (places[i].frames)
+            dl_iterate_phdr(write_if_inside, &places[i]);
+    close(stack_output);
 }
 #else
 static void write_stack(void) {}

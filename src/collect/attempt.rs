@@ -170,7 +170,12 @@ impl Attempt {
         let printed = job.framework.map_or(printed.clone(), |framework| framework.trim(&printed));
         let ending = self.ending.death().or(self.remark.clone());
         // Without an ending to explain, the stack is that of a child that was meant to die, as in a death test.
-        let frames = self.stack.iter().filter(|_| ending.is_some()).dedup().take(SHOWN_FRAMES);
+        let frames = self
+            .stack
+            .iter()
+            .filter(|_| ending.is_some())
+            .unique_by(|frame| (&frame.file, frame.line))
+            .take(SHOWN_FRAMES);
         let frames = frames
             .enumerate()
             .map(|(depth, frame)| format!("#{depth} {} at {}:{}", frame.function, frame.file, frame.line));

@@ -160,9 +160,9 @@ impl Counters {
     fn exits<'a>(&self, frames: impl Iterator<Item = &'a Frame>) -> Exits {
         let site = |frame: &Frame| {
             let tables = self.tables();
-            tables.sites.find(&Site { path: tables.paths.find(&frame.file)?, line: frame.line })
+            Some((tables.sites.find(&Site { path: tables.paths.find(&frame.file)?, line: frame.line })?, frame.times))
         };
-        frames.filter_map(site).counts().into_iter().map(|(site, frames)| (site, frames as i64)).collect()
+        frames.filter_map(site).into_grouping_map().sum().into_iter().collect()
     }
 
     fn ask_gcov(

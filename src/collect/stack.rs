@@ -12,6 +12,8 @@ pub struct Frame {
     pub function: String,
     pub file: String,
     pub line: u32,
+    /// More than one where a recursion stood here again and again.
+    pub times: i64,
 }
 
 /// Each module's debug information, loaded when a stack first passes through it.
@@ -24,14 +26,15 @@ impl Symbols {
         let text = String::from_utf8_lossy(&fs::read(file)?).into_owned();
         let mut loaders = self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
         let mut frame = |line: &str| {
-            let (offset, module) = line
-                .split_once(' ')
-                .filter(|(_, module)| !module.starts_with("/lib") && !module.starts_with("/usr/lib"))?;
+            let (times, offset, module) = line.splitn(3, ' ').collect_tuple()?;
+            // The system's libraries hold none of the project, and their debug information is slow to load.
+            let module =
+                Some(module).filter(|module| !module.starts_with("/lib") && !module.starts_with("/usr/lib"))?;
             let loader =
                 loaders.entry(module.to_owned()).or_insert_with(|| addr2line::Loader::new(module).ok()).as_ref()?;
             let found = loader.find_frames(u64::from_str_radix(offset, 16).ok()?).ok()?.next().ok()??;
             let (function, place) = (Symbol::parse(&found.function?.raw_name().ok()?).name, found.location?);
-            Some(Frame { function, file: locate(place.file?)?, line: place.line? })
+            Some(Frame { function, file: locate(place.file?)?, line: place.line?, times: times.parse().ok()? })
         };
         Ok(text
             .split("\n\n")

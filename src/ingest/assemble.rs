@@ -181,10 +181,9 @@ impl ParsedFile {
         let read = || formats::read_limited(formats::open_text(&root.join(path))?, MAX_SOURCE_BYTES);
         let mut text = raw.found.then(read).and_then(Result::ok);
         let mut outline = text.as_ref().map(|text| Outline::parse(path, text)).unwrap_or_default();
-        // `#line` directives in generated code may point past the end of a grammar, but not of C.
-        let too_short = |text: &String| {
-            source::is_c_or_cpp(path) && lines.last().is_some_and(|&last| last as usize > text.lines().count())
-        };
+        // Clang can put a stray line past the end of a file, and `#line` can put one past the end of a grammar.
+        let last = functions.iter().map(|function| function.start).max().or(lines.last().copied()).unwrap_or(0);
+        let too_short = |text: &String| source::is_c_or_cpp(path) && last as usize > text.lines().count();
         let edited = text.as_ref().is_some_and(too_short) || methods::has_moved(&records, &outline);
         if edited {
             (text, outline) = (None, Outline::default());

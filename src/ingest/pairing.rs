@@ -70,8 +70,10 @@ pub fn fold_into_processes(results: &mut Results) {
     // Coverage named after the only suite is merged coverage, and is reported as that.
     let several_suites = !results.tests.iter().map(|test| &test.suite).all_equal();
     for (_, test) in results.tests.iter_mut().enumerate().filter(|(position, _)| !covered.contains(position)) {
-        let is_known =
-            |name: &&str| known.contains(&mangled(name)) || known.contains(&mangled(&format!("{}.{name}", test.suite)));
+        let is_known = |name: &&str| {
+            let qualified = [".", "__"].map(|separator| format!("{}{separator}{name}", test.suite));
+            qualified.iter().map(String::as_str).chain([*name]).any(|spelling| known.contains(&mangled(spelling)))
+        };
         let outer = test.name.rmatch_indices('/').map(|(at, _)| &test.name[..at]).find(is_known);
         let process =
             Some(&*test.suite).filter(|suite| several_suites && !suite.is_empty() && known.contains(&mangled(suite)));

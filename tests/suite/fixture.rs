@@ -8,6 +8,11 @@ use std::{
 
 use serde_json::Value;
 use tempfile::TempDir;
+use whodunit::{
+    collect::shim::{COMPILE_FLAGS, link_flags},
+    domain::Run,
+    ingest::{self, Scanner},
+};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_whodunit");
 
@@ -29,7 +34,7 @@ int price(int x) {
 }
 ";
 const FUNCTIONS: [(&str, u32, u32); 3] = [("clamp", 1, 5), ("scale", 7, 11), ("price", 13, 15)];
-const INSTRUMENTED: [u32; 10] = [1, 2, 3, 4, 7, 8, 9, 10, 13, 14];
+pub const INSTRUMENTED: [u32; 10] = [1, 2, 3, 4, 7, 8, 9, 10, 13, 14];
 
 #[derive(Clone, Copy)]
 pub struct Case {
@@ -70,7 +75,7 @@ pub struct Project(TempDir);
 
 impl Project {
     pub fn without_results() -> Self {
-        let project = Self(tempfile::tempdir().unwrap());
+        let project = Self(tempfile::Builder::new().prefix("my projèct ").tempdir().unwrap());
         project.write("src/price.c", SOURCE);
         project.git(&["init", "-q"]);
         project.git(&["config", "user.name", "Tester"]);
@@ -110,7 +115,7 @@ impl Project {
 
     pub fn command(&self) -> Command {
         let mut command = Command::new(BINARY);
-        command.current_dir(self.root()).env_remove("WHODUNIT_STORE");
+        command.current_dir(self.root()).env_remove("WHODUNIT_STORE").env("XDG_STATE_HOME", self.path(".state"));
         command
     }
 
@@ -136,6 +141,32 @@ impl Project {
         String::from_utf8(output.stderr).unwrap()
     }
 
+    /// Runs a shell script, in which `whodunit` is the binary under test.
+    pub fn shell(&self, script: &str) -> Output {
+        let path = format!("{}:{}", Path::new(BINARY).parent().unwrap().display(), std::env::var("PATH").unwrap());
+        let mut command = Command::new("sh");
+        command
+            .args(["-ec", script])
+            .current_dir(self.root())
+            .env("PATH", path)
+            .env("XDG_STATE_HOME", self.path(".state"));
+        command.env_remove("WHODUNIT_STORE").env_remove("MAKEFLAGS").output().unwrap()
+    }
+
+    /// As [`Self::shell`], with the compile flags in `$C` and the link flags in `$L`.
+    pub fn build(&self, script: &str) {
+        let flags = format!("C='{}' L='{}';", COMPILE_FLAGS.join(" "), link_flags().unwrap().join(" "));
+        let output = self.shell(&(flags + script));
+        assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
+    }
+
+    /// The results of the last `whodunit run`.
+    pub fn collected(&self) -> Run {
+        let folders = Scanner::default().scan(&self.path("test-results")).unwrap();
+        assert_eq!(folders.len(), 1);
+        ingest::load(&folders[0], &self.root().canonicalize().unwrap()).unwrap().run
+    }
+
     pub fn suspects(&self, options: &str) -> Vec<String> {
         column(&self.json(&format!("rank results {options}"))["suspects"], "name")
     }
@@ -151,4 +182,19 @@ pub fn column(array: &Value, field: &str) -> Vec<String> {
 pub fn assert_has(text: impl ToString, part: &str) {
     let text = text.to_string();
     assert!(text.contains(part), "{part:?} is not in:\n{text}");
+}
+
+/// `name verdict` for each test, in order.
+pub fn verdicts(run: &Run) -> Vec<String> {
+    run.tests
+        .iter()
+        .map(|test| format!("{} {:?}{}", test.id(), test.verdict, if test.flaky { " flaky" } else { "" }))
+        .collect()
+}
+
+/// The numbers of the lines of `file` that a test ran.
+pub fn lines_run(run: &Run, test: &str, file: &str) -> Vec<u32> {
+    let test = run.tests.iter().find(|found| found.id() == test).unwrap_or_else(|| panic!("no test {test}"));
+    let in_file = test.lines().iter().filter(|hit| run.file_of(run.method_at(hit.index)).path == file);
+    in_file.map(|hit| run.lines[hit.index as usize].number).collect()
 }

@@ -2,8 +2,11 @@
 
 mod bad_input;
 mod fixture;
+mod formats;
+mod frameworks;
 mod labels;
 mod learning;
 mod ranking;
+mod running;
 mod screens;
 mod terminal;

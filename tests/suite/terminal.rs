@@ -26,6 +26,7 @@ impl Terminal {
         command.args(arguments);
         command.cwd(project.root());
         ["WHODUNIT_STORE", "NO_COLOR"].iter().for_each(|name| command.env_remove(name));
+        command.env("XDG_STATE_HOME", project.path(".state"));
         let child = pair.slave.spawn_command(command).unwrap();
         let (mut reader, (sender, output)) = (pair.master.try_clone_reader().unwrap(), mpsc::channel());
         std::thread::spawn(move || {

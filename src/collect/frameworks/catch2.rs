@@ -51,15 +51,14 @@ impl Framework for Catch2 {
             )?;
         }
         // Version 3 lists in a random order, and fixtures may share a name, which then runs them all.
-        let listed = names.into_iter().sorted().dedup();
-        Ok(listed
-            .map(|name| Listed {
-                suite: program_name(launch),
-                arguments: vec![specification(&name)],
-                name,
-                disabled: false,
-            })
-            .collect())
+        let names = names.into_iter().sorted().dedup().collect_vec();
+        let listed = |name: &String| Listed {
+            suite: program_name(launch),
+            name: name.clone(),
+            arguments: choosing(name, &names),
+            disabled: false,
+        };
+        Ok(names.iter().map(listed).collect())
     }
 
     fn ran(&self, output: &str, _: &std::path::Path) -> Ran {
@@ -88,7 +87,15 @@ impl Framework for Catch2 {
     }
 }
 
-/// A name as a test specification that matches it and nothing else.
+/// A `*` at either end of a name is a wildcard even when escaped, so whatever else it catches is excluded by name.
+fn choosing(name: &str, all: &[String]) -> Vec<String> {
+    let stem = name.trim_matches('*');
+    let caught = all.iter().filter(|other| {
+        stem != name && *other != name && other.contains(stem) && !name.contains(other.trim_matches('*'))
+    });
+    [specification(name)].into_iter().chain(caught.map(|other| format!("~{}", specification(other)))).collect()
+}
+
 fn specification(name: &str) -> String {
     let special = |at: usize, character: char| "\\,[]\"*".contains(character) || (at == 0 && "~-".contains(character));
     name.char_indices()

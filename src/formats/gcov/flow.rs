@@ -60,6 +60,20 @@ impl Flow {
         counts
     }
 
+    /// For each line that was left early, picks the one of its blocks that explains the counters with the least flow.
+    /// A wrong choice sends flow backwards, or on to lines that never ran.
+    pub fn place_exits(&self, counters: &[i64], lines: &[(&[u32], i64)]) -> Vec<(u32, i64)> {
+        let mut exits = Vec::new();
+        for &(blocks, frames) in lines {
+            let strain = |&exit: &(u32, i64)| {
+                let counts = self.solve(counters, &[&exits[..], &[exit]].concat());
+                (counts.iter().filter(|&&count| count < 0).count(), counts.iter().filter(|&&count| count > 0).count())
+            };
+            exits.extend(blocks.iter().map(|&block| (block, frames)).min_by_key(strain));
+        }
+        exits
+    }
+
     /// How many times control went round loops made only of the arcs in `inner`, as in a `for` on one line.
     pub fn turns(&self, inner: &[u32], counts: &[i64]) -> i64 {
         let mut left: Vec<(Arc, i64)> =

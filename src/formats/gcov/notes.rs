@@ -59,6 +59,7 @@ impl<'a> Notes<'a> {
         if header.gcc >= 8 {
             words.word()?; // Whether blocks that never ran are marked.
         }
+        let from_clang = header.gcc < 8 || folder == Some(b".");
         let mut functions = Vec::new();
         while let Some((tag, mut body)) = words.record()? {
             if tag != words::FUNCTION {
@@ -68,7 +69,8 @@ impl<'a> Notes<'a> {
             let artificial = header.gcc >= 8 && body.word()? != 0;
             let (file, start) = (body.string()?, body.word()?);
             let end = (header.gcc >= 8).then(|| body.word().and_then(|_column| body.word())).transpose()?;
-            if !artificial {
+            // gcov leaves out what the compiler made up, and llvm-cov does not.
+            if !artificial || from_clang {
                 functions.push(Function {
                     ident,
                     checksums,
@@ -81,7 +83,6 @@ impl<'a> Notes<'a> {
                 });
             }
         }
-        let from_clang = header.gcc < 8 || folder == Some(b".");
         Ok(Self { header, folder: folder.filter(|_| !from_clang).map(String::from_utf8_lossy), from_clang, functions })
     }
 }

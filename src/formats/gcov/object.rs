@@ -37,8 +37,8 @@ struct Plan {
 /// A line's count is the sum of some arcs, plus the turns of loops that stay within it.
 struct LineRule {
     site: u32,
-    /// The block to charge with a frame that stood here. None where GCC already allows for leaving from this line.
-    exit_block: Option<u32>,
+    /// Where a frame on this line may have stood. Empty where GCC already allows for leaving from it.
+    exit_blocks: Vec<u32>,
     entering: Vec<u32>,
     inner: Vec<u32>,
     /// Whether a block ends on it. If none does, it counts only where no other function has such a block.
@@ -165,7 +165,7 @@ impl Plan {
             let inner = if may_loop { inner } else { Vec::new() };
             LineRule {
                 site,
-                exit_block: Some(all[0]).filter(|_| !may_leave),
+                exit_blocks: if may_leave { Vec::new() } else { all.clone() },
                 entering: entering.collect(),
                 inner,
                 owns_blocks: !owned.is_empty(),
@@ -176,13 +176,13 @@ impl Plan {
     }
 
     /// Counters assume that every block ran to its end. The stack shows which did not.
-    fn exits(&self, exits: &Exits) -> Vec<(u32, i64)> {
+    fn exits(&self, exits: &Exits) -> Vec<(&[u32], i64)> {
         let lines = if exits.is_empty() { &[] } else { &self.lines[..] };
-        lines.iter().filter_map(|rule| Some((rule.exit_block?, *exits.get(&rule.site)?))).collect()
+        lines.iter().filter_map(|rule| Some((&rule.exit_blocks[..], *exits.get(&rule.site)?))).collect()
     }
 
-    fn count(&self, counters: &[i64], exits: &[(u32, i64)], section: &mut Section) {
-        let counts = self.flow.solve(counters, exits);
+    fn count(&self, counters: &[i64], exits: &[(&[u32], i64)], section: &mut Section) {
+        let counts = self.flow.solve(counters, &self.flow.place_exits(counters, exits));
         let sum = |arcs: &[u32]| arcs.iter().fold(0i64, |sum, &arc| sum.saturating_add(counts[arc as usize]));
         let entries = self.flow.arcs.iter().zip(&counts).take_while(|(arc, _)| arc.from == 0);
         section.functions.extend(Hit::of(self.index, entries.map(|(_, &count)| count as f64).sum()));
