@@ -92,11 +92,15 @@ fn test_then(program: &Path, test: &str, tool: &str, options: &[&str]) -> Result
     let files = WalkDir::new(&prefix).into_iter().flatten().map(|entry| entry.into_path());
     let counters: Vec<PathBuf> =
         files.filter(|path| path.extension().is_some_and(|extension| extension == "gcda")).collect();
-    for data in &counters {
-        let notes = data.with_extension("gcno");
-        fs::hard_link(Path::new("/").join(notes.strip_prefix(&prefix)?), &notes)?;
+    // Side by side at the top, since fastcov does not look into hidden folders.
+    let mut names = Vec::new();
+    for (number, data) in counters.iter().enumerate() {
+        let notes = Path::new("/").join(data.strip_prefix(&prefix)?).with_extension("gcno");
+        fs::hard_link(notes, prefix.path().join(format!("{number}.gcno")))?;
+        names.push(format!("{number}.gcda"));
+        fs::rename(data, prefix.path().join(&names[number]))?;
     }
-    quietly(Command::new(tool).current_dir(&prefix).args(options).args(counters.iter().filter(|_| tool == "gcov")))
+    quietly(Command::new(tool).current_dir(&prefix).args(options).args(names.iter().filter(|_| tool == "gcov")))
 }
 
 fn quietly(command: &mut Command) -> Result<()> {

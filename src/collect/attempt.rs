@@ -1,6 +1,6 @@
 //! Runs one test, as often as it takes to know its verdict and its coverage.
 
-use std::{fs, path::PathBuf, time::Duration};
+use std::{fs, path::PathBuf, sync::RwLock, time::Duration};
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -23,10 +23,12 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 const SHOWN_FRAMES: usize = 20;
 
 pub struct Runner<'a> {
-    pub recipe: &'a Recipe,
-    pub plan: &'a Plan,
-    pub supervisor: &'a Supervisor<'a>,
-    pub counters: &'a Counters,
+    recipe: &'a Recipe,
+    plan: &'a Plan,
+    supervisor: &'a Supervisor<'a>,
+    counters: &'a Counters,
+    /// Shared by tests that run side by side, and held alone by one that must not be disturbed.
+    floor: RwLock<()>,
 }
 
 pub struct Outcome {
@@ -72,11 +74,17 @@ struct Attempt {
 #[derive(Clone, Copy, PartialEq)]
 enum Purpose {
     Verdict,
+    /// A verdict that no other test had a hand in, as through a file that both write.
+    VerdictAlone,
     /// The coverage of a program that died without the crash shim.
     Rescue,
 }
 
-impl Runner<'_> {
+impl<'a> Runner<'a> {
+    pub fn new(recipe: &'a Recipe, plan: &'a Plan, supervisor: &'a Supervisor<'a>, counters: &'a Counters) -> Self {
+        Self { recipe, plan, supervisor, counters, floor: RwLock::default() }
+    }
+
     pub fn run(&self, job: &Job, bench: &mut Bench, set_up: bool) -> Result<(Outcome, Option<Section>)> {
         let not_run = |problem| Ok((Outcome { test: job.test.clone(), death: None, problem }, None));
         let missing = self.plan.entries[job.entry].rules.required_files.iter().find(|file| !file.exists());
@@ -96,13 +104,13 @@ impl Runner<'_> {
         };
         let (mut flaky, mut output) = (false, String::new());
         if first.verdict == Verdict::Failed {
-            let retries = if matches!(first.ending.cut, Some(Cut::Timeout(_))) {
-                self.recipe.retries.min(1)
-            } else {
-                self.recipe.retries
+            // A hang is tried once more, and holds nobody up meanwhile.
+            let (retries, purpose) = match first.ending.cut {
+                Some(Cut::Timeout(_)) => (self.recipe.retries.min(1), Purpose::Verdict),
+                _ => (self.recipe.retries, Purpose::VerdictAlone),
             };
             for _ in 0..retries {
-                flaky = self.attempt(job, bench, Purpose::Verdict)?.is_ok_and(|again| again.verdict == Verdict::Passed);
+                flaky = self.attempt(job, bench, purpose)?.is_ok_and(|again| again.verdict == Verdict::Passed);
                 if flaky {
                     break;
                 }
@@ -136,6 +144,11 @@ impl Runner<'_> {
             command.env("LD_PRELOAD", library).env("ASAN_OPTIONS", options);
         }
         let timeout = self.recipe.timeout.or(rules.timeout).unwrap_or(DEFAULT_TIMEOUT);
+        let floor = if purpose == Purpose::VerdictAlone {
+            (None, Some(self.floor.write()))
+        } else {
+            (Some(self.floor.read()), None)
+        };
         let ending = match self
             .supervisor
             .run(&mut command, Limits { timeout: Some(timeout), may_linger: !rules.sets_up.is_empty() })
@@ -144,6 +157,8 @@ impl Runner<'_> {
             Err(error) => return Ok(Err(error)),
             Ok(ending) => ending,
         };
+
+        drop(floor);
 
         let output =
             if job.framework.is_some() || rules.read_output() { ending.output(16 << 20)? } else { String::new() };

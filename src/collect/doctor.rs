@@ -96,7 +96,7 @@ fn probe(
     findings: &mut Vec<Finding>,
 ) -> Result<()> {
     let counters = Counters::new(root, recipe.gcov.clone());
-    let (runner, mut bench) = (Runner { recipe, plan, supervisor, counters: &counters }, Bench::new(supervisor)?);
+    let (runner, mut bench) = (Runner::new(recipe, plan, supervisor, &counters), Bench::new(supervisor)?);
     let runnable = plan.jobs.iter().filter(|job| !job.disabled && plan.entries[job.entry].rules.requires.is_empty());
     let probes = runnable.unique_by(|job| &job.launch.program).take(PROBES).collect_vec();
     for job in &probes {

@@ -86,28 +86,28 @@ pub fn run(recipe: &Recipe, project: &Project, rebuild: bool, attendant: Attenda
     let began = Instant::now();
     output::check_replaceable(&recipe.out)?;
     let counters = Counters::new(&project.source, recipe.gcov.clone());
+    let packer = output::Packer::default();
     let (plan, outcomes) = Supervisor::with(attendant.stop, |supervisor| {
         let tree = build::build(recipe, project, rebuild, supervisor, attendant)?;
         (attendant.report)(Stage::Listing);
         let plan = plan::make(recipe, tree.as_deref(), supervisor)?;
-        let runner = Runner { recipe, plan: &plan, supervisor, counters: &counters };
+        let runner = Runner::new(recipe, &plan, supervisor, &counters);
         let (total, tally) = (plan.jobs.len(), Mutex::new((0, 0)));
         (attendant.report)(Stage::Testing { done: 0, failed: 0, total });
         let outcomes = schedule::run(&plan, recipe.jobs(), supervisor, |job, bench, prerequisites_passed| {
             let (outcome, section) = runner.run(job, bench, prerequisites_passed)?;
-            // A frame for each test, packed here, where the work is spread over the threads.
             let records = section.map(|section| lcov::write(&counters.tables(), &section));
-            let frame = records.map(|records| zstd::bulk::compress(&records, 1)).transpose()?;
+            records.iter().try_for_each(|records| packer.add(records))?;
             let mut tally = tally.lock().expect("no thread panics while it counts");
             *tally = (tally.0 + 1, tally.1 + usize::from(outcome.test.verdict == Verdict::Failed));
             (attendant.report)(Stage::Testing { done: tally.0, failed: tally.1, total });
-            Ok((outcome.test.verdict != Verdict::Failed && outcome.problem.is_none(), (outcome, frame)))
+            Ok((outcome.test.verdict != Verdict::Failed && outcome.problem.is_none(), (outcome, records.is_some())))
         })?;
         Ok((plan, outcomes))
     })?;
     ensure!(!attendant.stop.load(Ordering::Relaxed), Interrupted);
 
-    let (outcomes, frames): (Vec<Outcome>, Vec<_>) = outcomes.into_iter().unzip();
+    let (outcomes, covered): (Vec<Outcome>, Vec<bool>) = outcomes.into_iter().unzip();
     let errors = outcomes
         .iter()
         .filter_map(|outcome| Some(format!("{} {}", outcome.test.id(), outcome.problem.as_ref()?)))
@@ -119,17 +119,20 @@ pub fn run(recipe: &Recipe, project: &Project, rebuild: bool, attendant: Attenda
         errors.first().map_or("all were skipped", String::as_str)
     );
     ensure!(
-        outcomes.is_empty() || frames.iter().any(Option::is_some),
+        outcomes.is_empty() || covered.contains(&true),
         "no test wrote coverage; compile with `whodunit flags --cflags` and link with `whodunit flags --libs`, or see `whodunit doctor`"
     );
     let mut warnings = plan.warnings;
     for (verdict, noun) in [(Verdict::Failed, "failing test"), (Verdict::Passed, "passing test")] {
         let silent =
-            outcomes.iter().zip(&frames).filter(|(outcome, frame)| outcome.test.verdict == verdict && frame.is_none());
+            outcomes.iter().zip(&covered).filter(|&(outcome, covered)| outcome.test.verdict == verdict && !covered);
         let names = silent.map(|(outcome, _)| outcome.test.id()).collect_vec();
         if !names.is_empty() {
             warnings.push(format!("{} wrote no coverage: {}", text::count(names.len(), noun), text::first_few(&names)));
         }
+    }
+    if recipe.jobs() > 1 && outcomes.iter().any(|outcome| outcome.test.flaky) {
+        warnings.push("the flaky tests passed when run again; if they only clash with other tests, use -j 1".into());
     }
     let failed = outcomes.iter().zip(&plan.jobs).filter(|(outcome, _)| outcome.test.verdict == Verdict::Failed);
     let failing = failed.map(|(Outcome { test, death, .. }, job)| FailingTest {
@@ -141,7 +144,7 @@ pub fn run(recipe: &Recipe, project: &Project, rebuild: bool, attendant: Attenda
     });
     let failing = failing.collect();
     let tests = outcomes.into_iter().map(|outcome| outcome.test).collect_vec();
-    output::write(&recipe.out, &plan.manifest, &tests, &counters.tables(), frames.into_iter().flatten())?;
+    output::write(&recipe.out, &plan.manifest, &tests, &counters.tables(), packer)?;
     let (results, seconds) = (recipe.out.clone(), began.elapsed().as_secs_f64());
     Ok(Report { results, tests: TestCounts::of(&tests), failing, seconds, warnings, errors })
 }

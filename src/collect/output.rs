@@ -4,6 +4,7 @@ use std::{
     fs::{self, File},
     io::{BufWriter, Write},
     path::Path,
+    sync::Mutex,
 };
 
 use anyhow::{Context, Result, bail};
@@ -19,6 +20,30 @@ use crate::{
 
 const VERDICTS: &str = "junit.xml";
 const COVERAGE: &str = "coverage.info.zst";
+
+/// Compresses the tests' LCOV records as they come. Tests run much the same lines, so one long stream for each thread
+/// packs them far better, and faster, than a frame for each test.
+#[derive(Default)]
+pub struct Packer(Mutex<Vec<zstd::Encoder<'static, Vec<u8>>>>);
+
+impl Packer {
+    pub fn add(&self, records: &[u8]) -> Result<()> {
+        let streams = || self.0.lock().expect("the lock is held only to push and pop");
+        let idle = streams().pop();
+        let mut stream = idle.map_or_else(Self::stream, Ok)?;
+        stream.write_all(records)?;
+        streams().push(stream);
+        Ok(())
+    }
+
+    fn stream() -> std::io::Result<zstd::Encoder<'static, Vec<u8>>> {
+        let mut stream = zstd::Encoder::new(Vec::new(), 1)?;
+        stream.window_log(22)?;
+        stream.set_parameter(zstd::zstd_safe::CParameter::HashLog(17))?;
+        stream.set_parameter(zstd::zstd_safe::CParameter::MinMatch(7))?;
+        Ok(stream)
+    }
+}
 
 /// Replacing a folder must never cost the user a file that whodunit did not write.
 pub fn check_replaceable(out: &Path) -> Result<()> {
@@ -38,14 +63,7 @@ pub fn check_replaceable(out: &Path) -> Result<()> {
     Ok(())
 }
 
-/// `frames` are the tests' LCOV records, each already compressed.
-pub fn write(
-    out: &Path,
-    manifest: &Manifest,
-    tests: &[Test],
-    tables: &RawCoverage,
-    frames: impl Iterator<Item = Vec<u8>>,
-) -> Result<()> {
+pub fn write(out: &Path, manifest: &Manifest, tests: &[Test], tables: &RawCoverage, packer: Packer) -> Result<()> {
     // Through any link, so that the link stays.
     let out = &out.canonicalize().unwrap_or_else(|_| out.to_owned());
     let write = || {
@@ -66,10 +84,10 @@ pub fn write(
             (zeros(tables.sites.len()), zeros(tables.functions.len()), zeros(tables.branches.len()));
         let instrumented = lcov::write(tables, &Section { name: String::new(), sites, functions, branches });
         let mut coverage = BufWriter::new(File::create(draft.join(COVERAGE))?);
-        [zstd::bulk::compress(&instrumented, 1)?]
-            .into_iter()
-            .chain(frames)
-            .try_for_each(|frame| coverage.write_all(&frame))?;
+        coverage.write_all(&zstd::bulk::compress(&instrumented, 1)?)?;
+        for stream in packer.0.into_inner().expect("the lock is held only to push and pop") {
+            coverage.write_all(&stream.finish()?)?;
+        }
         coverage.flush()?;
         check_replaceable(out)?;
         replace(out, &draft, &scratch.path().join("old"))

@@ -156,8 +156,8 @@ fn split(
     }
     let listed = framework.list(&launch, supervisor)?;
     if listed.is_empty() {
-        // Running it as it is shows up as an error that names it, and lets the others run.
-        return Ok(vec![job("", name, launch, Some(framework), false)]);
+        // A program whose tests are all compiled out is skipped. A filter that leaves none is run, and is an error.
+        return Ok(vec![job("", name, launch, Some(framework), entry.launch.arguments.is_empty())]);
     }
     let single = |Listed { suite, name, arguments, disabled }| {
         job(&suite, &name, launch.clone().with(arguments), Some(framework), disabled)

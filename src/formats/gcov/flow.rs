@@ -62,9 +62,9 @@ impl Flow {
 
     /// For each line that was left early, picks the one of its blocks that explains the counters with the least flow.
     /// A wrong choice sends flow backwards, or on to lines that never ran.
-    pub fn place_exits(&self, counters: &[i64], lines: &[(&[u32], i64)]) -> Vec<(u32, i64)> {
+    pub fn place_exits<'a>(&self, counters: &[i64], lines: impl Iterator<Item = (&'a [u32], i64)>) -> Vec<(u32, i64)> {
         let mut exits = Vec::new();
-        for &(blocks, frames) in lines {
+        for (blocks, frames) in lines {
             let strain = |&exit: &(u32, i64)| {
                 let counts = self.solve(counters, &[&exits[..], &[exit]].concat());
                 (counts.iter().filter(|&&count| count < 0).count(), counts.iter().filter(|&&count| count > 0).count())

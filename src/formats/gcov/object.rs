@@ -1,6 +1,6 @@
 //! One object file's notes, compiled into rules that turn its counters into line counts.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
@@ -30,6 +30,10 @@ struct Plan {
     index: u32,
     flow: Flow,
     lines: Vec<LineRule>,
+    /// The lists of all the rules, end to end, since every test reads them in this order.
+    pool: Vec<u32>,
+    /// Each block with its sites, in the order in which it runs them.
+    block_sites: Vec<(u32, u32)>,
     /// Each branch's arc, and its place in the coverage's branches.
     branches: Vec<(u32, u32)>,
 }
@@ -38,9 +42,9 @@ struct Plan {
 struct LineRule {
     site: u32,
     /// Where a frame on this line may have stood. Empty where GCC already allows for leaving from it.
-    exit_blocks: Vec<u32>,
-    entering: Vec<u32>,
-    inner: Vec<u32>,
+    exit_blocks: Range<u32>,
+    entering: Range<u32>,
+    inner: Range<u32>,
     /// Whether a block ends on it. If none does, it counts only where no other function has such a block.
     owns_blocks: bool,
 }
@@ -60,13 +64,16 @@ impl Object {
             let Some(path) = path_of(function.file, coverage) else { continue };
             let graph = function.graph()?;
             let mut lines: BTreeMap<u32, LineBlocks> = BTreeMap::new();
+            let mut block_sites = Vec::new();
             for location in &graph.locations {
                 let Some(path) = path_of(location.file, coverage) else { continue };
                 // GCC gives a block to the last of its lines, and Clang to each.
                 let is_inner = location.block != 0 && location.block as usize + 1 != graph.blocks;
                 let mut last = location.lines.iter().max().filter(|_| is_inner);
                 for line in &location.lines {
-                    let blocks = lines.entry(coverage.sites.add(Site { path, line: *line })).or_default();
+                    let site = coverage.sites.add(Site { path, line: *line });
+                    block_sites.push((location.block, site));
+                    let blocks = lines.entry(site).or_default();
                     blocks.all.push(location.block);
                     if notes.from_clang || last.take_if(|last| *last == line).is_some() {
                         blocks.owned.push(location.block);
@@ -75,7 +82,7 @@ impl Object {
             }
             let name = String::from_utf8_lossy(function.name).into_owned();
             let index = coverage.functions.add(Function { path, name, start: function.start, end: function.end });
-            let plan = Plan::new(function, index, graph, &lines, coverage);
+            let plan = Plan { block_sites, ..Plan::new(function, index, graph, &lines, coverage) };
             // gcov counts each instance of a template apart, and all other functions of a file together.
             if instances[&(function.file, function.start)] == 1 {
                 owned.extend(plan.lines.iter().filter(|rule| rule.owns_blocks).map(|rule| rule.site));
@@ -143,7 +150,7 @@ impl Plan {
         let arc = |index: &u32| graph.arcs[*index as usize];
         // Nothing enters the entry block, so its count is what leaves it.
         let arriving = |&block: &u32| if block == 0 { &out_of[0] } else { &into[block as usize] }.iter().copied();
-        let mut branches = Vec::new();
+        let (mut branches, mut pool) = (Vec::new(), Vec::new());
         let rule = |(&site, LineBlocks { all, owned }): (&u32, &LineBlocks)| {
             let members: FxHashSet<u32> = owned.iter().copied().collect();
             let from_within = |index: &u32| arc(index).from != 0 && members.contains(&arc(index).from);
@@ -162,33 +169,65 @@ impl Plan {
             let may_leave = all.iter().flat_map(|&block| &out_of[block as usize]).any(|index| arc(index).fake);
             // A cycle needs an arc that leads back.
             let may_loop = inner.iter().any(|index| arc(index).to <= arc(index).from);
-            let inner = if may_loop { inner } else { Vec::new() };
+            let mut pooled = |list: &[u32], wanted: bool| {
+                let start = pool.len() as u32;
+                pool.extend(list.iter().filter(|_| wanted));
+                start..pool.len() as u32
+            };
             LineRule {
                 site,
-                exit_blocks: if may_leave { Vec::new() } else { all.clone() },
-                entering: entering.collect(),
-                inner,
+                entering: pooled(&entering.collect_vec(), true),
+                inner: pooled(&inner, may_loop),
+                exit_blocks: pooled(all, !may_leave),
                 owns_blocks: !owned.is_empty(),
             }
         };
         let lines = lines.iter().map(rule).collect();
-        Self { checksums: function.checksums, index, flow: Flow::new(graph.blocks, graph.arcs), lines, branches }
+        Self {
+            checksums: function.checksums,
+            index,
+            flow: Flow::new(graph.blocks, graph.arcs),
+            lines,
+            pool,
+            block_sites: Vec::new(),
+            branches,
+        }
+    }
+
+    fn list(&self, range: &Range<u32>) -> &[u32] {
+        &self.pool[range.start as usize..range.end as usize]
     }
 
     /// Counters assume that every block ran to its end. The stack shows which did not.
-    fn exits(&self, exits: &Exits) -> Vec<(&[u32], i64)> {
+    fn exits(&self, exits: &Exits) -> Vec<(&LineRule, i64)> {
         let lines = if exits.is_empty() { &[] } else { &self.lines[..] };
-        lines.iter().filter_map(|rule| Some((&rule.exit_blocks[..], *exits.get(&rule.site)?))).collect()
+        lines
+            .iter()
+            .filter(|rule| !rule.exit_blocks.is_empty())
+            .filter_map(|rule| Some((rule, *exits.get(&rule.site)?)))
+            .collect()
     }
 
-    fn count(&self, counters: &[i64], exits: &[(&[u32], i64)], section: &mut Section) {
-        let counts = self.flow.solve(counters, &self.flow.place_exits(counters, exits));
+    fn count(&self, counters: &[i64], exits: &[(&LineRule, i64)], section: &mut Section) {
+        let placed =
+            self.flow.place_exits(counters, exits.iter().map(|(rule, frames)| (self.list(&rule.exit_blocks), *frames)));
+        let counts = self.flow.solve(counters, &placed);
+        let mut unreached = Exits::default();
+        for ((rule, _), &(block, frames)) in exits.iter().zip(&placed) {
+            let sites = self.block_sites.iter().filter(|(own, _)| *own == block).map(|&(_, site)| site).unique();
+            sites
+                .skip_while(|&site| site != rule.site)
+                .skip(1)
+                .for_each(|site| *unreached.entry(site).or_default() += frames);
+        }
         let sum = |arcs: &[u32]| arcs.iter().fold(0i64, |sum, &arc| sum.saturating_add(counts[arc as usize]));
         let entries = self.flow.arcs.iter().zip(&counts).take_while(|(arc, _)| arc.from == 0);
         section.functions.extend(Hit::of(self.index, entries.map(|(_, &count)| count as f64).sum()));
         for rule in &self.lines {
-            let turns = if rule.inner.is_empty() { 0 } else { self.flow.turns(&rule.inner, &counts) };
-            section.sites.extend(Hit::of(rule.site, sum(&rule.entering).saturating_add(turns) as f64));
+            let turns = if rule.inner.is_empty() { 0 } else { self.flow.turns(self.list(&rule.inner), &counts) };
+            let count =
+                sum(self.list(&rule.entering)) as f64 + (turns - unreached.get(&rule.site).unwrap_or(&0)) as f64;
+            section.sites.extend(Hit::of(rule.site, count));
         }
         section
             .branches
