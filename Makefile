@@ -2,7 +2,7 @@
 TORCH = LIBTORCH=$$(scripts/libtorch) && export LIBTORCH &&
 WHODUNIT = target/release/whodunit
 
-.PHONY: build demo test lint install models
+.PHONY: build demo test test-all lint install models paper
 
 build:
 	@$(TORCH) cargo build --locked --release --features torch
@@ -12,6 +12,10 @@ demo: build
 
 test:
 	@$(TORCH) cargo test --locked --features torch
+
+# Adds the tests that need CMake, Clang, gdb and the test frameworks; .ci/run lists the packages.
+test-all:
+	@$(TORCH) cargo test --locked --features torch -- --include-ignored
 
 lint:
 	cargo fmt --check
@@ -26,3 +30,8 @@ models: build
 	@test -n "$(CORPUS)" || { echo "name the corpus: make models CORPUS=DIR" >&2; exit 2; }
 	$(WHODUNIT) train --corpus "$(CORPUS)" --from-scratch --device cpu --model gp --out assets/models/gp.json
 	$(WHODUNIT) train --corpus "$(CORPUS)" --from-scratch --device cpu --model legato --out assets/models/legato.json.zst
+
+# Reruns the uSV paper's experiment: make paper CORPUS=DIR, where DIR holds a folder of matrices for each program
+paper: build
+	$(WHODUNIT) eval "$(CORPUS)" --preset paper --level line --split within --folds 10 --repeats 10 --by-project \
+		--model gp/canonical,gp/w1,gp/w3,gp/w5,gp/w7,gp/usv2,gp/e0.5,gp/failing,tarantula,ochiai,jaccard,zoltar,barinel

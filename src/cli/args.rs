@@ -8,7 +8,7 @@ use crate::{
     domain::Level,
     eval::Split,
     formats::manifest::Shard,
-    learn::{DeviceChoice, Preset, Recipe},
+    learn::{DeviceChoice, Preset, Recipe, gp::Fitness},
 };
 
 /// Finds the function behind a failing C or C++ test.
@@ -44,6 +44,8 @@ pub enum Format {
     #[default]
     Text,
     Json,
+    /// For eval
+    Csv,
 }
 
 #[derive(Subcommand)]
@@ -207,16 +209,19 @@ pub struct TrainArgs {
 pub struct EvalArgs {
     /// A folder of labelled results directories [default: the store]
     pub corpus: Option<PathBuf>,
-    /// Models, separated by commas
+    /// Models, separated by commas; gp/FITNESS is GP with that fitness. The others are held against the first
     #[arg(long, value_delimiter = ',', default_value = "ochiai,ochiai-line,auto")]
     pub model: Vec<String>,
     /// [default: project where there are several, else kfold]
     #[arg(long, value_enum)]
     pub split: Option<Split>,
+    /// How many folds, unless the split is by project
+    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u16).range(2..), value_name = "K")]
+    pub folds: u16,
     /// The share of the training failures that keep their labels, such as 0.08
     #[arg(long, default_value_t = 1.0, value_parser = share, value_name = "SHARE")]
     pub labelled: f64,
-    /// How many times to go through the folds, each with the next seed
+    /// How many times to go through the folds, dealt anew each time
     #[arg(long, default_value = "1", value_name = "N")]
     pub repeats: NonZeroUsize,
     /// Add a row for each project
@@ -233,6 +238,9 @@ pub struct LearningArgs {
     pub level: Level,
     #[arg(long, value_enum, default_value_t)]
     pub preset: Preset,
+    /// GP's fitness: canonical, a weight on uSV such as w3, usv2, an exponent such as e0.5, or failing; + joins them
+    #[arg(long, default_value = "w5")]
+    pub fitness: Fitness,
     /// The same seed gives the same model on the CPU
     #[arg(long, default_value_t = 0, value_name = "N")]
     pub seed: u64,
@@ -240,7 +248,7 @@ pub struct LearningArgs {
 
 impl LearningArgs {
     pub fn recipe(&self, device: DeviceChoice) -> Recipe {
-        Recipe { preset: self.preset, device, seed: self.seed }
+        Recipe { preset: self.preset, device, seed: self.seed, fitness: self.fitness }
     }
 }
 

@@ -66,22 +66,16 @@ pub fn eval(project: &Project, args: &EvalArgs, device: DeviceChoice, format: Fo
     let one_project = samples.iter().map(|sample| &sample.project).all_equal();
     let plan = Plan {
         split: args.split.unwrap_or(if one_project { Split::Kfold } else { Split::Project }),
+        folds: args.folds.into(),
         labelled: args.labelled,
         repeats: args.repeats.get(),
         recipe: args.learning.recipe(device),
     };
-    let bar = output::progress_bar("Folds");
-    let report = |Progress { kind, unit, step, steps, .. }| bar.set_message(format!("{kind} {unit} {step}/{steps}"));
-    let scores = eval::evaluate(
-        &samples,
-        &contenders,
-        plan,
-        Control { report: &report, ..Control::unattended() },
-        &|done, total| {
-            bar.set_length(total as u64);
-            bar.set_position(done as u64);
-        },
-    )?;
-    bar.finish_and_clear();
-    format.print(&json!({ "models": scores }), |_| report::evaluation(&scores, args.by_project))
+    let evaluation = output::counting("Folds", |on_fold| eval::evaluate(&samples, &contenders, plan, on_fold))?;
+    let text = if format == Format::Csv {
+        report::evaluation_csv(&evaluation)?
+    } else {
+        report::evaluation(&evaluation, args.by_project)
+    };
+    format.print(&evaluation, |_| text)
 }

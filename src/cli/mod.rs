@@ -30,6 +30,7 @@ pub fn main() -> ExitCode {
 fn run(cli: Cli) -> Result<ExitCode> {
     let project = Project::locate(cli.source.as_deref(), cli.store.as_deref())?;
     let format = cli.format;
+    ensure!(format != Format::Csv || matches!(cli.command, Some(Command::Eval(_))), "only eval writes CSV");
     match &cli.command {
         None => {
             ensure!(

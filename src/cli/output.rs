@@ -38,6 +38,7 @@ pub fn progress_bar(prefix: &'static str) -> ProgressBar {
 /// Runs `work` with a callback that takes the total and counts one more as done.
 pub fn counting<T>(prefix: &'static str, work: impl FnOnce(&(dyn Fn(usize) + Sync)) -> T) -> T {
     let bar = progress_bar(prefix);
+    bar.enable_steady_tick(std::time::Duration::from_millis(500));
     work(&|total| {
         bar.set_length(total as u64);
         bar.inc(1);

@@ -54,12 +54,12 @@ impl Targets {
         self.confirmed.is_empty() && self.rejected.is_empty()
     }
 
-    /// How far `scores` are from the labels: the doublings of the first confirmed rank, plus 1 / rank for each
-    /// rejected candidate. Ties count against the ranking on both sides.
+    /// How far `scores` are from the labels. Ties count against the ranking on both sides.
     pub fn cost(&self, scores: &[f64]) -> f64 {
-        let found = metrics::first_rank(scores, &self.confirmed).map_or(0.0, |rank| (rank as f64).log2());
-        let best_rank = |i: usize| 1 + scores.iter().filter(|&&score| score > scores[i]).count();
-        found + self.rejected.iter().map(|&i| 1.0 / best_rank(i) as f64).sum::<f64>()
+        let best_rank = |&index: &usize| 1 + scores.iter().filter(|&&score| score > scores[index]).count();
+        let ranks = [metrics::first_rank(scores, &self.confirmed), self.rejected.iter().map(best_rank).min()];
+        let [confirmed, rejected] = ranks.map(|rank| rank.unwrap_or(0) as f64);
+        metrics::misranking(confirmed, rejected)
     }
 }
 

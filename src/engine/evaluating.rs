@@ -11,12 +11,15 @@ use super::{
 use crate::{
     domain::Level,
     eval::{self, Contender, Sample},
-    learn::formulas::Classic,
+    learn::{Kind, formulas::Classic},
 };
 
 impl Workspace {
     pub fn contender(name: &str) -> Result<Contender> {
-        let learned = learned_kinds(name)?.map(Contender::Learned);
+        if let Some(fitness) = name.strip_prefix("gp/") {
+            return Ok(Contender::Learned(vec![Kind::Gp], Some(fitness.parse().map_err(anyhow::Error::msg)?)));
+        }
+        let learned = learned_kinds(name)?.map(|kinds| Contender::Learned(kinds, None));
         learned.or(Classic::named(name).map(Contender::Formula)).with_context(|| unknown_model(name))
     }
 

@@ -12,10 +12,10 @@ use serde::Serialize;
 
 use super::{Workspace, models::learned_kinds};
 use crate::{
-    domain::{Level, metrics, text},
+    domain::{Judgement, Level, metrics, text},
     eval,
     evidence::Case,
-    learn::{self, Control, Example, Kind, Model, Preset, Ranker, Recipe, Statistics},
+    learn::{self, Control, Example, Kind, Model, Preset, Ranker, Recipe, Start, Statistics},
     store::NewModel,
 };
 
@@ -88,7 +88,7 @@ impl Workspace {
         let unlabelled = unlabelled.into_iter().filter(|stored| !stored.run.provisional).take(MAX_UNLABELLED);
 
         let mut known = std::mem::take(cache);
-        let mut examples = Vec::new();
+        let (mut examples, mut marks) = (Vec::new(), Vec::new());
         for (id, failures) in
             &labelled.into_iter().chain(unlabelled).sorted_by_key(|stored| stored.id).chunk_by(|stored| stored.run.id)
         {
@@ -106,16 +106,16 @@ impl Workspace {
                         Arc::new(Case::new(run, &stored.failure.tests, level))
                     }
                 };
-                let targets = case.targets(labels.get(&stored.failure.key).map_or(&[], Vec::as_slice));
-                // The same test failing again is most likely the same fault.
-                examples.push(Example {
-                    case: case.clone(),
-                    targets,
-                    fault: eval::fault_id([stored.failure.names[0].clone()]),
-                });
+                let own = labels.get(&stored.failure.key).map_or(&[][..], Vec::as_slice);
+                examples.push(Example { case: case.clone(), targets: case.targets(own), missed: Vec::new(), fault: 0 });
+                // The same test failing again, or the same method at fault, may well be the same fault.
+                let confirmed = own.iter().filter(|label| label.verdict == Judgement::Confirm);
+                let methods = confirmed.map(|label| format!("{} {}", label.method.file, label.method.name));
+                marks.push(stored.failure.names.iter().cloned().chain(methods).collect());
                 cache.insert(key, case);
             }
         }
+        examples.iter_mut().zip(eval::fault_ids(&marks)).for_each(|(example, fault)| example.fault = fault);
         Ok(examples)
     }
 
@@ -135,12 +135,14 @@ impl Workspace {
         let base = base.filter(|_| !training.from_scratch && recipe.preset != Preset::Paper);
         let base = base.map(|version| self.store.model(kind, version)).transpose()?;
         let incumbent = self.newest_version(kind, level, |version| version.active)?.filter(|_| training.out.is_none());
+        let incumbent = incumbent.map(|version| anyhow::Ok((version, self.store.model(kind, version)?))).transpose()?;
         // The paper's cost is defined over every failure that it is given.
         let sets_aside = incumbent.is_some() && recipe.preset != Preset::Paper;
         let (taught, held_out) =
             if sets_aside { learn::hold_out(examples, 4, 5) } else { (examples.to_vec(), Vec::new()) };
-        let learn::Trained { model, statistics } = learn::train(kind, base.as_ref(), &taught, recipe, control)?;
-        let formula = model.formula().map(ToString::to_string);
+        let start = Start { base: base.as_ref(), latest: incumbent.as_ref().map(|(_, model)| model) };
+        let learn::Trained { model, statistics } = learn::train(kind, start, &taught, recipe, control)?;
+        let formula = model.lineage().map(|lineage| lineage.formula.to_string());
 
         if let Some(path) = &training.out {
             let compressed = path.extension().is_some_and(|extension| extension == "zst");
@@ -149,8 +151,8 @@ impl Workspace {
             let note = format!("was written to {}", path.display());
             return Ok(Outcome { model: kind, version: None, active: false, note, statistics, formula });
         }
-        let (active, note) = match incumbent {
-            Some(version) => compare(&model, (version, &self.store.model(kind, version)?), &taught, &held_out)?,
+        let (active, note) = match &incumbent {
+            Some((version, incumbent)) => compare(&model, (*version, incumbent), &taught, &held_out)?,
             None => (true, "is the first at this level".into()),
         };
         let base = active && training.on_corpus && recipe.preset != Preset::Paper;

@@ -41,11 +41,13 @@ pub struct Evidence {
     pub history: Option<History>,
 }
 
-pub fn gather(run: &Run, spectrum: &Spectrum, candidates: &[Candidate], level: Level) -> Vec<Evidence> {
-    let mut owner = vec![None; run.lines.len()];
-    for (index, candidate) in candidates.iter().enumerate() {
-        candidate.lines.clone().for_each(|line| owner[line as usize] = Some(index as u32));
-    }
+pub fn gather(
+    run: &Run,
+    spectrum: &Spectrum,
+    candidates: &[Candidate],
+    visits: Vec<Visits>,
+    level: Level,
+) -> Vec<Evidence> {
     let run_by = |tests: &[usize]| {
         let mut ran = vec![false; run.lines.len()];
         tests.iter().flat_map(|&test| run.tests[test].lines()).for_each(|hit| ran[hit.index as usize] = true);
@@ -57,7 +59,6 @@ pub fn gather(run: &Run, spectrum: &Spectrum, candidates: &[Candidate], level: L
         calls[hit.index as usize] += f64::from(hit.count) / spectrum.failing.len() as f64;
     }
 
-    let visits = visits(run, spectrum, &owner, candidates.len());
     let words = words::gather(run, &spectrum.failing, candidates, level);
     let evidence = |((candidate, visits), words): ((&Candidate, Visits), Words)| {
         let failing = candidate.lines.clone().filter(|&line| spectrum.line(line).ef > 0).collect_vec();
@@ -91,14 +92,18 @@ pub fn gather(run: &Run, spectrum: &Spectrum, candidates: &[Candidate], level: L
 
 /// The tests that entered one candidate.
 #[derive(Clone, Default)]
-struct Visits {
-    failing: u32,
-    passing: u32,
+pub struct Visits {
+    pub failing: u32,
+    pub passing: u32,
     /// For each set of lines that a failing test ran in it, the passing tests that ran the same set.
     paths: FxHashMap<u64, u32>,
 }
 
-fn visits(run: &Run, spectrum: &Spectrum, owner: &[Option<u32>], candidates: usize) -> Vec<Visits> {
+pub fn visits(run: &Run, spectrum: &Spectrum, candidates: &[Candidate]) -> Vec<Visits> {
+    let mut owner = vec![None; run.lines.len()];
+    for (index, candidate) in candidates.iter().enumerate() {
+        candidate.lines.clone().for_each(|line| owner[line as usize] = Some(index as u32));
+    }
     let owner = |hit: &Hit| owner[hit.index as usize];
     let paths = |test: &usize| {
         let stretches = run.tests[*test].lines().chunk_by(move |a, b| owner(a) == owner(b));
@@ -107,7 +112,7 @@ fn visits(run: &Run, spectrum: &Spectrum, owner: &[Option<u32>], candidates: usi
             Some((owner(&hits[0])? as usize, path))
         })
     };
-    let mut visits = vec![Visits::default(); candidates];
+    let mut visits = vec![Visits::default(); candidates.len()];
     for (candidate, path) in spectrum.failing.iter().flat_map(paths) {
         visits[candidate].failing += 1;
         visits[candidate].paths.insert(path, 0);

@@ -24,6 +24,8 @@ use crate::domain::{Judgement, Label, Level, Method, MethodKey, Run, Targets};
 pub struct Case {
     pub level: Level,
     pub candidates: Vec<Candidate>,
+    /// The elements that no failing test ran: each distinct set of counts, and how many have it.
+    pub rest: Vec<(Counts, u32)>,
     pub evidence: Vec<Evidence>,
     pub inputs: Inputs,
     pub graph: Graph,
@@ -42,15 +44,17 @@ impl Case {
     /// The tests in `failing` are held against every passing test. The run's other failing tests are left out.
     pub fn new(run: &Run, failing: &[usize], level: Level) -> Self {
         let spectrum = Spectrum::new(run, failing);
-        let is_candidate = |unit: &Candidate| {
-            !run.file_of(unit.method(run)).is_test_code && unit.lines.clone().any(|line| spectrum.line(line).ef > 0)
-        };
-        let candidates = units(run, level).into_iter().filter(is_candidate).collect_vec();
-        let evidence = facts::gather(run, &spectrum, &candidates, level);
+        let elements = elements(run, level);
+        let visited = facts::visits(run, &spectrum, &elements).into_iter().zip(elements);
+        let (ran, rest): (Vec<_>, Vec<_>) = visited.partition(|(visits, _)| visits.failing > 0);
+        let rest = rest.iter().map(|(visits, _)| spectrum.counts(0, visits.passing)).sorted().dedup_with_count();
+        let rest = rest.map(|(elements, counts)| (counts, elements as u32)).collect();
+        let (visits, candidates): (Vec<_>, Vec<_>) = ran.into_iter().unzip();
+        let evidence = facts::gather(run, &spectrum, &candidates, visits, level);
         let graph = Graph::new(run, &spectrum, &candidates, &evidence);
         let ran = run.methods.iter().filter(|method| method.lines.clone().any(|line| spectrum.line(line).ef > 0));
         let methods = ran.map(|method| (run.key(method), method.lines.clone())).collect();
-        Self { level, inputs: Inputs::new(&evidence), candidates, evidence, graph, spectrum, methods }
+        Self { level, inputs: Inputs::new(&evidence), candidates, rest, evidence, graph, spectrum, methods }
     }
 
     /// The candidate that holds one of the run's lines.
@@ -87,8 +91,8 @@ impl Candidate {
     }
 }
 
-/// Every method, file or line of the run, in order.
-fn units(run: &Run, level: Level) -> Vec<Candidate> {
+/// Every method, file or line of the run, in order, test code aside.
+pub fn elements(run: &Run, level: Level) -> Vec<Candidate> {
     let lines: Vec<Range<u32>> = match level {
         Level::Method => run.methods.iter().map(|method| method.lines.clone()).collect(),
         Level::Line => (0..run.lines.len() as u32).map(|line| line..line + 1).collect(),
@@ -97,5 +101,9 @@ fn units(run: &Run, level: Level) -> Vec<Candidate> {
             files.map(|methods| methods[0].lines.start..methods[methods.len() - 1].lines.end).collect()
         }
     };
-    lines.into_iter().map(|lines| Candidate { lines }).collect()
+    lines
+        .into_iter()
+        .map(|lines| Candidate { lines })
+        .filter(|element| !run.file_of(element.method(run)).is_test_code)
+        .collect()
 }

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use crate::domain::{Run, Verdict};
 
 /// Failing (`f`) and passing (`p`) tests that ran an element (`e`) and that did not (`n`).
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Counts {
     pub ef: u32,
     pub ep: u32,
@@ -15,6 +15,10 @@ pub struct Counts {
 }
 
 impl Counts {
+    pub fn values(self) -> [f64; 4] {
+        [self.ef, self.ep, self.nf, self.np].map(f64::from)
+    }
+
     pub fn ochiai(self) -> f64 {
         let (ef, ep, nf) = (f64::from(self.ef), f64::from(self.ep), f64::from(self.nf));
         if self.ef == 0 { 0.0 } else { ef / ((ef + nf) * (ef + ep)).sqrt() }

@@ -1,4 +1,4 @@
-//! A corpus: a folder of results directories, each with its faults in `truth.json`.
+//! A corpus: a folder of results directories, each with its faults in `truth.json` or `faults`.
 
 use std::path::{Path, PathBuf};
 
@@ -10,6 +10,8 @@ use super::Scanner;
 use crate::{domain::Run, formats};
 
 const TRUTH: &str = "truth.json";
+/// For a matrix: the names of the faulty elements, one on each line.
+const FAULTS: &str = "faults";
 
 pub struct Entry {
     pub folder: PathBuf,
@@ -17,8 +19,13 @@ pub struct Entry {
     pub project: String,
 }
 
+pub enum Fault {
+    Place(Place),
+    Element(String),
+}
+
 #[derive(Deserialize)]
-pub struct Fault {
+pub struct Place {
     pub file: String,
     #[serde(default)]
     pub function: String,
@@ -31,7 +38,7 @@ pub struct Fault {
 
 #[derive(Deserialize)]
 struct Truth {
-    faults: Vec<Fault>,
+    faults: Vec<Place>,
 }
 
 pub fn entries(corpus: &Path) -> Result<Vec<Entry>> {
@@ -39,29 +46,58 @@ pub fn entries(corpus: &Path) -> Result<Vec<Entry>> {
     let mut walk = WalkDir::new(corpus).follow_links(true).sort_by_file_name().into_iter();
     while let Some(entry) = walk.next() {
         let folder = entry?.into_path();
-        if folder.join(TRUTH).is_file() {
+        if [TRUTH, FAULTS].iter().any(|name| folder.join(name).is_file()) {
             walk.skip_current_dir();
             let above = folder.strip_prefix(corpus)?.parent().and_then(|parent| parent.iter().next());
             entries.push(Entry { project: above.unwrap_or_default().to_string_lossy().into_owned(), folder });
         }
     }
-    ensure!(!entries.is_empty(), "{}: not a corpus; no folder in it has a {TRUTH}", corpus.display());
+    ensure!(
+        !entries.is_empty(),
+        "{}: not a corpus; no folder in it has a {TRUTH} or a {FAULTS} file",
+        corpus.display()
+    );
     Ok(entries)
 }
 
 impl Entry {
     pub fn load(&self) -> Result<(Run, Vec<Fault>)> {
-        let path = self.folder.join(TRUTH);
-        let read = || anyhow::Ok(serde_json::from_reader::<_, Truth>(formats::open_text(&path)?)?);
-        let truth = read().with_context(|| path.display().to_string())?;
+        let path =
+            Some(self.folder.join(TRUTH)).filter(|path| path.is_file()).unwrap_or_else(|| self.folder.join(FAULTS));
+        let read = || {
+            let text = std::io::read_to_string(formats::open_text(&path)?)?;
+            anyhow::Ok(if path.ends_with(TRUTH) {
+                serde_json::from_str::<Truth>(&text)?.faults.into_iter().map(Fault::Place).collect()
+            } else {
+                text.lines()
+                    .map(str::trim)
+                    .filter(|name| !name.is_empty())
+                    .map(|name| Fault::Element(name.into()))
+                    .collect()
+            })
+        };
+        let faults = read().with_context(|| path.display().to_string())?;
         let runs = Scanner::default().scan(&self.folder)?;
         let root = self.folder.canonicalize()?.join("source");
         let newest = runs.last().expect("a scan that succeeds finds a run");
-        Ok((super::load(newest, &root.canonicalize().unwrap_or(root))?.run, truth.faults))
+        Ok((super::load(newest, &root.canonicalize().unwrap_or(root))?.run, faults))
     }
 }
 
 impl Fault {
+    /// Equal for the same method, or element, in two failures of one project.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Place(Place { file, function, start_line, .. }) if function.is_empty() => {
+                format!("{file}:{start_line}")
+            }
+            Self::Place(Place { file, function, .. }) => format!("{file} {function}"),
+            Self::Element(name) => name.clone(),
+        }
+    }
+}
+
+impl Place {
     /// Whether this is the method at that span. Tools differ on where a signature starts, so most of it must agree.
     pub fn is_method(&self, start: u32, end: u32) -> bool {
         let shared = (end.min(self.end_line) + 1).saturating_sub(start.max(self.start_line));

@@ -12,4 +12,4 @@ mod training;
 pub use device::{Device, DeviceChoice, HAS_TORCH, NEEDS_TORCH};
 pub use model::{Kind, Model};
 pub use ranker::{Blend, Ranker};
-pub use training::{Control, Example, Preset, Progress, Recipe, Statistics, Stopped, Trained, hold_out, train};
+pub use training::{Control, Example, Preset, Progress, Recipe, Start, Statistics, Stopped, Trained, hold_out, train};

@@ -6,7 +6,11 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{Ranker, gp, legato, ranker::finite};
-use crate::{domain::Level, evidence::Case, formats};
+use crate::{
+    domain::Level,
+    evidence::{Case, Counts},
+    formats,
+};
 
 const FORMAT: u32 = 1;
 const MAX_MODEL_BYTES: u64 = 64 << 20;
@@ -31,7 +35,7 @@ pub struct Model {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "model", rename_all = "lowercase")]
 pub enum Parameters {
-    Gp(gp::Formula),
+    Gp(gp::Lineage),
     Legato(legato::Weights),
 }
 
@@ -76,9 +80,7 @@ impl Model {
         let Header { format } = serde_json::from_str(&json).context("not a whodunit model")?;
         ensure!(format <= FORMAT, "this model is from a newer whodunit (format {format}); upgrade to use it");
         let model: Self = serde_json::from_str(&json).context("not a whodunit model")?;
-        if let Parameters::Gp(formula) = &model.parameters {
-            formula.check()?;
-        }
+        model.lineage().iter().try_for_each(|lineage| lineage.formula.check())?;
         Ok(model)
     }
 
@@ -97,8 +99,8 @@ impl Model {
         }
     }
 
-    pub fn formula(&self) -> Option<&gp::Formula> {
-        if let Parameters::Gp(formula) = &self.parameters { Some(formula) } else { None }
+    pub fn lineage(&self) -> Option<&gp::Lineage> {
+        if let Parameters::Gp(lineage) = &self.parameters { Some(lineage) } else { None }
     }
 
     pub fn weights(&self) -> Option<&legato::Weights> {
@@ -113,10 +115,14 @@ impl Ranker for Model {
 
     fn scores(&self, case: &Case) -> Result<Vec<f64>> {
         let scores = match &self.parameters {
-            Parameters::Gp(formula) => formula.scores(case),
+            Parameters::Gp(lineage) => lineage.formula.scores(case)?,
             Parameters::Legato(weights) => legato::scores(weights, case)?,
         };
         Ok(scores.into_iter().map(finite).collect())
+    }
+
+    fn scores_of(&self, counts: &[Counts]) -> Option<Vec<f64>> {
+        self.lineage()?.formula.scores_of(counts)
     }
 
     fn is_calibrated(&self) -> bool {

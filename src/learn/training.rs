@@ -13,13 +13,18 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{Device, DeviceChoice, Kind, Model, gp, legato};
-use crate::{domain::Targets, evidence::Case};
+use crate::{
+    domain::Targets,
+    evidence::{Case, Counts},
+};
 
 /// A failure with whatever labels it has.
 #[derive(Clone, Debug)]
 pub struct Example {
     pub case: Arc<Case>,
     pub targets: Targets,
+    /// The counts of faulty elements that no failing test ran.
+    pub missed: Vec<Counts>,
     /// Equal for failures that may share a fault. They never fall on both sides of a split.
     pub fault: u64,
 }
@@ -38,6 +43,16 @@ pub struct Recipe {
     pub preset: Preset,
     pub device: DeviceChoice,
     pub seed: u64,
+    pub fitness: gp::Fitness,
+}
+
+/// What training starts from; by default, nothing.
+#[derive(Clone, Copy, Default)]
+pub struct Start<'a> {
+    /// The model to fine-tune.
+    pub base: Option<&'a Model>,
+    /// The model in use, whose last population GP carries on.
+    pub latest: Option<&'a Model>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -82,20 +97,20 @@ pub struct Statistics {
     pub pseudo_labels: Option<legato::PseudoLabelCounts>,
 }
 
-/// Trains from scratch, or fine-tunes `base`. At least one example must have a label.
-pub fn train(
-    kind: Kind,
-    base: Option<&Model>,
-    examples: &[Example],
-    recipe: Recipe,
-    control: Control,
-) -> Result<Trained> {
+/// At least one example must have a label.
+pub fn train(kind: Kind, start: Start, examples: &[Example], recipe: Recipe, control: Control) -> Result<Trained> {
     let labelled = examples.iter().filter(|example| !example.targets.is_empty()).count();
     ensure!(labelled > 0, "there is no labelled failure to learn from");
     let began = Instant::now();
     let mut trained = match kind {
-        Kind::Gp => gp::train(base.and_then(Model::formula), examples, recipe, control)?,
-        Kind::Legato => legato::train(base.and_then(Model::weights), examples, recipe, control)?,
+        Kind::Gp => gp::train(
+            start.base.and_then(Model::lineage),
+            start.latest.and_then(Model::lineage),
+            examples,
+            recipe,
+            control,
+        )?,
+        Kind::Legato => legato::train(start.base.and_then(Model::weights), examples, recipe, control)?,
     };
     let seconds = began.elapsed().as_secs_f64();
     trained.statistics = Statistics { seconds, labelled, unlabelled: examples.len() - labelled, ..trained.statistics };

@@ -1,7 +1,9 @@
 //! Results as text for people. JSON comes straight from the types.
 
+mod evaluation;
 mod table;
 
+pub use evaluation::{evaluation, evaluation_csv};
 use itertools::Itertools;
 use table::table;
 
@@ -12,11 +14,9 @@ use crate::{
     },
     domain::{
         Label, TestCounts,
-        metrics::Summary,
         text::{count, first_few},
     },
     engine::{Added, Inspection, ModelVersion, Outcome, Ranking, Suspect},
-    eval::Score,
 };
 
 /// The reasons of this many suspects are spelled out.
@@ -153,24 +153,6 @@ pub fn outcome(outcome: &Outcome) -> String {
     }
     lines.extend(outcome.formula.iter().map(|formula| format!("  {formula}")));
     lines.join("\n")
-}
-
-pub fn evaluation(scores: &[Score], by_project: bool) -> String {
-    let row = |name: String, summary: &Summary| {
-        let [top1, top3, top5, mfr, mar] =
-            [summary.top1, summary.top3, summary.top5, summary.mfr, summary.mar].map(|n| format!("{n:.1}"));
-        [name, summary.cases.to_string(), top1, top3, top5, mfr, mar]
-    };
-    let rows = scores.iter().flat_map(|score| {
-        let projects =
-            score.projects.iter().filter(|_| by_project).map(|own| row(format!("  {}", own.project), &own.summary));
-        [row(score.model.clone(), &score.summary)].into_iter().chain(projects)
-    });
-    table(
-        Some(["Model", "Cases", "Top-1 %", "Top-3 %", "Top-5 %", "MFR", "MAR"]),
-        std::array::from_fn(|column| column > 0),
-        rows,
-    )
 }
 
 /// In the user's time zone.

@@ -20,7 +20,10 @@ fn write_corpus(project: &Project) {
         let folder = format!("corpus/project{}/bug{bug}", bug % 3);
         project.results(&folder, &[SMALL, SCALED, if bug % 2 == 0 { NEGATIVE } else { LARGE }]);
         project.write(&format!("{folder}/source/src/price.c"), SOURCE);
-        let truth = r#"{"faults": [{"file": "src/price.c", "start_line": 13, "end_line": 15}]}"#;
+        // Under a name of its own, or all would count as one fault and stay in one fold.
+        let truth = format!(
+            r#"{{"faults": [{{"file": "src/price.c", "function": "f{bug}", "start_line": 13, "end_line": 15}}]}}"#
+        );
         project.write(&format!("{folder}/truth.json"), truth);
     }
 }
@@ -108,7 +111,7 @@ fn a_seed_fixes_the_model_whatever_the_threads() {
                 command
                     .args(arguments)
                     .args(["--model", kind, "--seed", seed])
-                    .env("RAYON_NUM_THREADS", threads)
+                    .envs([("RAYON_NUM_THREADS", threads), ("OMP_NUM_THREADS", threads)])
                     .output()
                     .unwrap()
                     .status

@@ -1,6 +1,7 @@
 //! Tests of the whole program, in one binary so that libtorch is linked once.
 
 mod bad_input;
+mod evaluation;
 mod fixture;
 mod formats;
 mod frameworks;
@@ -9,4 +10,5 @@ mod learning;
 mod ranking;
 mod running;
 mod screens;
+mod stored;
 mod terminal;

@@ -1,109 +1,117 @@
 //! Random trees, crossover and mutation.
 
-use rand::{RngExt, seq::IndexedRandom};
+use itertools::Itertools;
+use rand::{RngExt, SeedableRng, seq::IndexedRandom};
 use rand_chacha::ChaCha8Rng;
 
-use super::tree::{Node, Operator, Tree};
+use super::{
+    forest::{Forest, Shape, Tree},
+    operator::Operator,
+};
 
-pub const MAX_HEIGHT: usize = 8;
+pub const MAX_HEIGHT: u32 = 8;
 
 pub struct Breeder {
+    pub forest: Forest,
     pub random: ChaCha8Rng,
-    pub operators: &'static [Operator],
-    pub inputs: usize,
+    operators: &'static [Operator],
+    inputs: usize,
     /// Whether constants take any value. If not, the only one is 1.
-    pub free_constants: bool,
+    free_constants: bool,
 }
 
 impl Breeder {
+    pub fn new(seed: u64, operators: &'static [Operator], inputs: usize, free_constants: bool) -> Self {
+        Self { forest: Forest::default(), random: ChaCha8Rng::seed_from_u64(seed), operators, inputs, free_constants }
+    }
+
     /// Ramped half-and-half: a full tree or a grown one, of a height in `min..=max`.
-    pub fn random_tree(&mut self, min: usize, max: usize) -> Tree {
-        let full = self.random.random_bool(0.5);
-        self.grow(min, max, full)
+    pub fn random_tree(&mut self, min: u32, max: u32) -> Tree {
+        let height = self.random.random_range(min..=max);
+        let min = if self.random.random_bool(0.5) { height } else { min };
+        self.grow(min, height)
     }
 
     /// Swaps a subtree of each. A child that is too tall stays as its parent.
-    pub fn cross(&mut self, a: &mut Tree, b: &mut Tree) {
-        if a.0.len() > 1 && b.0.len() > 1 {
-            let (from_a, from_b) = (self.random_subtree(a, 1), self.random_subtree(b, 1));
-            let (part_a, part_b) = (a.0[from_a.clone()].to_vec(), b.0[from_b.clone()].to_vec());
-            graft(a, from_a, &part_b);
-            graft(b, from_b, &part_a);
+    pub fn cross(&mut self, a: Tree, b: Tree) -> [Tree; 2] {
+        let sizes = [a, b].map(|tree| self.forest[tree].size);
+        if sizes.contains(&1) {
+            return [a, b];
         }
+        let [in_a, in_b] = sizes.map(|size| self.random.random_range(1..size));
+        let (from_a, from_b) = (self.forest.subtree(a, in_a), self.forest.subtree(b, in_b));
+        [self.graft(a, in_a, from_b), self.graft(b, in_b, from_a)]
     }
 
-    pub fn regrow_subtree(&mut self, tree: &mut Tree) {
-        let (place, part) = (self.random_subtree(tree, 0), self.grow(0, 2, false));
-        graft(tree, place, &part.0);
+    pub fn regrow_subtree(&mut self, tree: Tree) -> Tree {
+        let (position, height) = (self.random.random_range(0..self.forest[tree].size), self.random.random_range(0..=2));
+        let part = self.grow(0, height);
+        self.graft(tree, position, part)
     }
 
     /// Replaces one node with another of the same arity, or nudges a free constant.
-    pub fn replace_node(&mut self, tree: &mut Tree) {
-        let node = self.random.random_range(0..tree.0.len());
-        tree.0[node] = match tree.0[node] {
-            Node::Constant(value) if self.free_constants => Node::Constant(value + self.random.random_range(-0.3..0.3)),
-            Node::Apply(old) => {
-                let alike: Vec<_> = self.operators.iter().filter(|new| new.arity() == old.arity()).collect();
-                Node::Apply(alike.choose(&mut self.random).map_or(old, |new| **new))
+    pub fn replace_node(&mut self, tree: Tree) -> Tree {
+        let position = self.random.random_range(0..self.forest[tree].size);
+        let part = match self.forest[self.forest.subtree(tree, position)].shape {
+            Shape::Constant(bits) if self.free_constants => {
+                self.forest.constant(f64::from_bits(bits) + self.random.random_range(-0.3..0.3))
+            }
+            Shape::Apply(old, a, b) => {
+                let alike = self.operators.iter().filter(|new| new.arity() == old.arity()).collect_vec();
+                self.forest.apply(alike.choose(&mut self.random).map_or(old, |new| **new), a, b)
             }
             _ => self.terminal(),
         };
+        self.graft(tree, position, part)
     }
 
-    fn grow(&mut self, min: usize, max: usize, full: bool) -> Tree {
-        let height = self.random.random_range(min..=max);
-        let (mut nodes, mut depths) = (Vec::new(), vec![0]);
-        while let Some(depth) = depths.pop() {
-            let node = if depth == height || (!full && depth >= min && self.random.random_bool(0.5)) {
-                self.terminal()
-            } else {
-                Node::Apply(*self.operators.choose(&mut self.random).expect("there are operators"))
-            };
-            depths.extend(std::iter::repeat_n(depth + 1, node.arity()));
-            nodes.push(node);
+    /// No leaf is shallower than `min`, nor deeper than `max`.
+    fn grow(&mut self, min: u32, max: u32) -> Tree {
+        if max == 0 || (min == 0 && self.random.random_bool(0.5)) {
+            return self.terminal();
         }
-        Tree(nodes)
+        let operator = *self.operators.choose(&mut self.random).expect("there are operators");
+        let a = self.grow(min.saturating_sub(1), max - 1);
+        let b = if operator.arity() == 2 { self.grow(min.saturating_sub(1), max - 1) } else { a };
+        self.forest.apply(operator, a, b)
     }
 
     /// One in five is a constant, as among the paper's four counts and 1.
-    fn terminal(&mut self) -> Node {
+    fn terminal(&mut self) -> Tree {
         match (self.random.random_bool(0.2), self.free_constants) {
-            (false, _) => Node::Input(self.random.random_range(0..self.inputs)),
-            (true, false) => Node::Constant(1.0),
-            (true, true) => Node::Constant(self.random.random_range(-1.0..1.0)),
+            (false, _) => self.forest.input(self.random.random_range(0..self.inputs)),
+            (true, false) => self.forest.constant(1.0),
+            (true, true) => self.forest.constant(self.random.random_range(-1.0..1.0)),
         }
     }
 
-    fn random_subtree(&mut self, tree: &Tree, first: usize) -> std::ops::Range<usize> {
-        tree.subtree(self.random.random_range(first..tree.0.len())).expect("bred trees are whole")
-    }
-}
-
-fn graft(tree: &mut Tree, place: std::ops::Range<usize>, part: &[Node]) {
-    let child = Tree([&tree.0[..place.start], part, &tree.0[place.end..]].concat());
-    if child.height() <= MAX_HEIGHT {
-        *tree = child;
+    fn graft(&mut self, tree: Tree, position: u32, part: Tree) -> Tree {
+        let child = self.forest.grafted(tree, position, part);
+        if self.forest[child].height <= MAX_HEIGHT { child } else { tree }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use rand::SeedableRng;
-
     use super::*;
 
     #[test]
-    fn offspring_are_whole_and_within_the_height_limit() {
-        let operators = &[Operator::Add, Operator::Root];
-        let mut breeder = Breeder { random: ChaCha8Rng::seed_from_u64(1), operators, inputs: 4, free_constants: true };
-        let (mut a, mut b) = (breeder.random_tree(4, 8), breeder.random_tree(4, 8));
+    fn crossover_moves_nodes_between_trees_within_the_height_limit() {
+        let mut breeder = Breeder::new(1, &[Operator::Add, Operator::Root], 4, true);
+        let mut swaps = 0;
         for _ in 0..500 {
-            breeder.cross(&mut a, &mut b);
-            breeder.regrow_subtree(&mut a);
-            breeder.replace_node(&mut b);
-            for tree in [&a, &b] {
-                assert!(tree.subtree(0) == Some(0..tree.0.len()) && tree.height() <= MAX_HEIGHT);
+            let parents = [breeder.random_tree(4, 8), breeder.random_tree(4, 8)];
+            let children = breeder.cross(parents[0], parents[1]);
+            let mutants = [breeder.regrow_subtree(children[0]), breeder.replace_node(children[1])];
+            let [before, after] =
+                [parents, children].map(|trees| trees.map(|tree| breeder.forest[tree].size).iter().sum::<u32>());
+            if children[0] != parents[0] && children[1] != parents[1] {
+                assert_eq!(before, after);
+                swaps += 1;
             }
+            assert!(parents.iter().all(|&tree| breeder.forest[tree].height >= 4));
+            assert!([children, mutants].concat().iter().all(|&tree| breeder.forest[tree].height <= MAX_HEIGHT));
         }
+        assert!(swaps > 100);
     }
 }

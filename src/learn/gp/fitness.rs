@@ -1,63 +1,58 @@
-//! The uSV fitness: how well a formula ranks, divided by how many distinct scores it gives.
+//! The uSV fitness: how badly a formula ranks, divided by how many distinct scores it gives.
 
-use itertools::Itertools;
+use std::str::FromStr;
 
-use super::tree::{Operator, Tree};
-use crate::{
-    domain::metrics,
-    learn::{Example, Preset, ranker::finite},
-};
+use super::trial::{Standing, Trial};
+use crate::{domain::metrics, learn::Preset};
 
-/// The paper's w.
-const USV_WEIGHT: f64 = 5.0;
-
-/// One labelled failure, ready to be scored many times.
-pub struct Trial<'a> {
-    example: &'a Example,
-    columns: Vec<&'a [f64]>,
-    /// uTSE: the candidates that the inputs can tell apart, and so the most that uSV can be.
-    distinct_entries: usize,
-    /// When fine-tuning, the base formula's scores and the most that a tree may move them.
-    base: Option<(Vec<f64>, f64)>,
+/// The cost of a failure is divided by `weight * uSV ^ exponent`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Fitness {
+    /// The paper's w. It scales every cost alike, and so cannot change which formula wins a tournament.
+    pub weight: f64,
+    pub exponent: f64,
+    /// Whether uSV also counts the scores of what no failing test ran.
+    pub count_all: bool,
 }
 
-impl<'a> Trial<'a> {
-    pub fn new(example: &'a Example, inputs: &[String], base: Option<(Vec<f64>, f64)>) -> Self {
-        let columns = inputs.iter().map(|name| example.case.inputs.column(name)).collect_vec();
-        let entry = |row: usize| columns.iter().map(|column| column[row].to_bits()).collect_vec();
-        let distinct_entries = (0..example.case.candidates.len()).map(entry).unique().count();
-        Self { example, columns, distinct_entries, base }
-    }
-
-    pub fn cost(&self, tree: &Tree, preset: Preset) -> f64 {
-        let rows = 0..self.example.case.candidates.len();
-        let mut scores = match &self.base {
-            None => tree.evaluate(&self.columns, rows),
-            Some((base, reach)) => correction(tree.clone(), *reach)
-                .evaluate(&self.columns, rows)
-                .iter()
-                .zip(base)
-                .map(|(a, b)| a + b)
-                .collect(),
-        };
-        scores.iter_mut().for_each(|score| *score = finite(*score));
-        let targets = &self.example.targets;
-        let misranking = match (preset, metrics::first_rank(&scores, &targets.confirmed)) {
-            (Preset::Paper, Some(rank)) if targets.rejected.is_empty() => rank as f64,
-            (Preset::Paper, _) => targets.cost(&scores).exp2(),
-            // The log of the rank, so that the failures near the top count and not the few hopeless ones.
-            (Preset::Default, _) => 1.0 + targets.cost(&scores),
-        };
-        scores.sort_unstable_by(f64::total_cmp);
-        let usv = scores.iter().dedup().count() as f64;
-        match preset {
-            Preset::Paper => misranking / (USV_WEIGHT * usv),
-            Preset::Default => misranking / (usv / self.distinct_entries as f64),
-        }
+impl Default for Fitness {
+    fn default() -> Self {
+        Self { weight: 5.0, exponent: 1.0, count_all: true }
     }
 }
 
-/// What `tree` adds to a base formula: at most `reach` either way.
-pub fn correction(tree: Tree, reach: f64) -> Tree {
-    Tree::join(Operator::Squash, [tree]).scaled(reach)
+impl FromStr for Fitness {
+    type Err = String;
+
+    /// Parts joined by `+`.
+    fn from_str(name: &str) -> Result<Self, String> {
+        name.split('+').try_fold(Self::default(), |fitness, part| {
+            let number = |prefix| part.strip_prefix(prefix)?.parse::<f64>().ok().filter(|number| (1e-3..=100.0).contains(number));
+            Ok(match (part, number("w"), number("e")) {
+                ("canonical", ..) => Self { weight: 1.0, exponent: 0.0, ..fitness },
+                // The paper's w = uSV², on top of the uSV that it always divides by.
+                ("usv2", ..) => Self { weight: 1.0, exponent: 3.0, ..fitness },
+                ("failing", ..) => Self { count_all: false, ..fitness },
+                (_, Some(weight), _) => Self { weight, ..fitness },
+                (_, _, Some(exponent)) => Self { exponent, ..fitness },
+                _ => return Err(format!("{part} is no fitness; give canonical, usv2, failing, a weight such as w3, or an exponent such as e0.5")),
+            })
+        })
+    }
+}
+
+impl Fitness {
+    pub fn cost<'a>(&self, preset: Preset, results: impl Iterator<Item = (&'a Trial, Standing)>) -> f64 {
+        let cost = |(trial, Standing { rank, rejected_rank, distinct }): (&Trial, Standing)| {
+            let (misranking, uniqueness) = match preset {
+                Preset::Paper if rejected_rank == 0.0 => (rank, distinct),
+                Preset::Paper => (metrics::misranking(rank, rejected_rank).exp2(), distinct),
+                // The log of the rank, so that the failures near the top count and not the few hopeless ones.
+                // uSV as a share of its most, so that large failures count no less than small ones.
+                Preset::Default => (1.0 + metrics::misranking(rank, rejected_rank), distinct / trial.counted as f64),
+            };
+            misranking / if self.exponent == 1.0 { uniqueness } else { uniqueness.powf(self.exponent) }
+        };
+        metrics::mean(results.map(cost))
+    }
 }

@@ -1,85 +1,97 @@
-//! An evolved formula: a tree, with the names of its inputs.
+//! A formula as it is stored: a tree in prefix order, with the names of its inputs.
 
-use std::fmt;
-
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::tree::{Node, Operator, Tree};
-use crate::evidence::Case;
+use super::{
+    forest::{Forest, Shape, Tree},
+    native,
+    operator::Operator,
+};
+use crate::evidence::{Case, Counts, Inputs};
+
+/// Far above what evolves, and low enough for the stack.
+const MAX_HEIGHT: u32 = 500;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Formula {
     inputs: Vec<String>,
-    tree: Tree,
+    tree: Vec<Token>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Token {
+    Input(usize),
+    Constant(f64),
+    Apply(Operator),
 }
 
 impl Formula {
     /// Keeps only the `names` that the tree uses.
-    pub(super) fn new(mut tree: Tree, names: &[String]) -> Self {
-        let mut inputs: Vec<String> = Vec::new();
-        for node in &mut tree.0 {
-            if let Node::Input(input) = node {
-                let name = &names[*input];
-                *input = inputs.iter().position(|known| known == name).unwrap_or_else(|| {
-                    inputs.push(name.clone());
-                    inputs.len() - 1
-                });
-            }
+    pub(super) fn new(forest: &Forest, tree: Tree, names: &[String]) -> Self {
+        let (mut formula, mut open) = (Self { inputs: Vec::new(), tree: Vec::new() }, vec![tree]);
+        while let Some(tree) = open.pop() {
+            let token = match forest[tree].shape {
+                Shape::Input(input) => Token::Input(position_or_add(&mut formula.inputs, &names[input as usize])),
+                Shape::Constant(bits) => Token::Constant(f64::from_bits(bits)),
+                Shape::Apply(operator, a, b) => {
+                    open.extend(&[b, a][2 - operator.arity()..]);
+                    Token::Apply(operator)
+                }
+            };
+            formula.tree.push(token);
         }
-        Self { inputs, tree }
+        formula
     }
 
-    pub(super) fn scaled(self, factor: f64) -> Self {
-        Self { tree: self.tree.scaled(factor), ..self }
+    /// Adds it to a forest whose inputs are `names`, which grows by those that it lacks. `None` if it is damaged.
+    pub(super) fn plant(&self, forest: &mut Forest, names: &mut Vec<String>) -> Option<Tree> {
+        let mut operands = Vec::new();
+        for token in self.tree.iter().rev() {
+            let tree = match *token {
+                Token::Input(input) => forest.input(position_or_add(names, self.inputs.get(input)?)),
+                Token::Constant(value) => forest.constant(value),
+                Token::Apply(operator) => {
+                    let a = operands.pop()?;
+                    forest.apply(operator, a, if operator.arity() == 2 { operands.pop()? } else { a })
+                }
+            };
+            operands.push(Some(tree).filter(|&tree| forest[tree].height <= MAX_HEIGHT)?);
+        }
+        operands.into_iter().exactly_one().ok()
     }
 
-    pub(super) fn plus(&self, other: &Self) -> Self {
-        let shift =
-            |&node: &Node| if let Node::Input(input) = node { Node::Input(input + self.inputs.len()) } else { node };
-        let sum = Tree::join(Operator::Add, [self.tree.clone(), Tree(other.tree.0.iter().map(shift).collect())]);
-        Self::new(sum, &[&self.inputs[..], &other.inputs].concat())
+    pub(super) fn planted(&self) -> Result<(Forest, Tree, Vec<String>)> {
+        let (mut forest, mut names) = (Forest::default(), Vec::new());
+        let tree = self.plant(&mut forest, &mut names).context("the model's formula is damaged")?;
+        Ok((forest, tree, names))
     }
 
-    /// Refuses a formula from a file that is not one whole tree over its own inputs.
     pub fn check(&self) -> Result<()> {
-        let known = |node: &Node| !matches!(node, Node::Input(input) if *input >= self.inputs.len());
-        let whole = self.tree.subtree(0) == Some(0..self.tree.0.len());
-        ensure!(whole && self.tree.0.iter().all(known), "the model's formula is damaged");
-        Ok(())
+        self.planted().map(drop)
     }
 
-    pub fn scores(&self, case: &Case) -> Vec<f64> {
-        let columns = self.inputs.iter().map(|name| case.inputs.column(name)).collect_vec();
-        self.tree.evaluate(&columns, 0..case.candidates.len())
+    pub fn scores(&self, case: &Case) -> Result<Vec<f64>> {
+        let (forest, tree, names) = self.planted()?;
+        let columns = names.iter().map(|name| case.inputs.column(name)).collect_vec();
+        Ok(native::scores(&forest.program(&[tree]), &columns, case.candidates.len()))
+    }
+
+    /// `None` unless the four counts are all that it reads.
+    pub fn scores_of(&self, counts: &[Counts]) -> Option<Vec<f64>> {
+        let (mut forest, mut names) = (Forest::default(), Inputs::count_names().to_vec());
+        let tree =
+            self.plant(&mut forest, &mut names).filter(|_| names == Inputs::count_names() && !counts.is_empty())?;
+        let columns = [0, 1, 2, 3].map(|input| counts.iter().map(|counts| counts.values()[input]).collect_vec());
+        Some(native::scores(&forest.program(&[tree]), &columns, counts.len()))
     }
 }
 
-impl fmt::Display for Formula {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        // Each part carries how tightly it binds: 0 for a sum, 1 for a product, 2 for an atom.
-        let (_, text) = self.tree.fold(|node, a, b| {
-            let operand = |part: &Option<(u8, String)>, needs: u8| match part {
-                Some((binds, text)) if *binds < needs => format!("({text})"),
-                Some((_, text)) => text.clone(),
-                None => String::new(),
-            };
-            match node {
-                Node::Input(input) => (2, self.inputs[input].clone()),
-                Node::Constant(value) => (2, format!("{}", (value * 100.0).round() / 100.0)),
-                Node::Apply(Operator::Add) => {
-                    (0, format!("{} + {}", operand(&a, 0), operand(&b, 0)).replace("+ -", "- "))
-                }
-                Node::Apply(Operator::Subtract) => (0, format!("{} - {}", operand(&a, 0), operand(&b, 1))),
-                Node::Apply(Operator::Multiply) => (1, format!("{}*{}", operand(&a, 1), operand(&b, 1))),
-                Node::Apply(Operator::Divide) => (1, format!("{}/{}", operand(&a, 1), operand(&b, 2))),
-                Node::Apply(function) => {
-                    let operands = [a, b].into_iter().flatten().map(|(_, text)| text).join(", ");
-                    (2, format!("{}({operands})", format!("{function:?}").to_lowercase()))
-                }
-            }
-        });
-        out.write_str(&text)
-    }
+fn position_or_add(names: &mut Vec<String>, name: &String) -> usize {
+    names.iter().position(|known| known == name).unwrap_or_else(|| {
+        names.push(name.clone());
+        names.len() - 1
+    })
 }

@@ -10,7 +10,7 @@ use tch::{Device, Kind, Reduction, Tensor, nn, nn::OptimizerConfig};
 
 use super::{
     batch::{CANDIDATE, NODE_KINDS, PASSING_TEST, statement_node},
-    layers::{Dense, Parameters, WIDTH, indices, sum_by},
+    layers::{Dense, Dropout, Parameters, WIDTH, indices, sum_by},
 };
 use crate::{evidence::Graph, learn::Control};
 
@@ -67,6 +67,7 @@ impl Attention {
     /// Needs no labels: each step takes one failing and one passing test of each of a few failures.
     pub fn train(graphs: &[&Graph], device: Device, random: &mut ChaCha8Rng, control: Control) -> Result<Self> {
         let network = Self::new(Parameters::new(device, None, random.random()))?;
+        let mut dropout = Dropout::new(DROPOUT, random.random());
         let mut optimizer = nn::Adam::default().build(&network.store, 5e-3)?;
         let mut graphs = graphs.iter().filter(|graph| graph.tests > graph.failing).collect_vec();
         for _ in 0..EPOCHS {
@@ -77,7 +78,8 @@ impl Attention {
                     [0..graph.failing, graph.failing..graph.tests]
                         .map(|tests| SubGraph::new(graph, random.random_range(tests)))
                 };
-                let (logits, _) = network.forward(&batch.iter().flat_map(|graph| pair(graph)).collect_vec(), true);
+                let (logits, _) =
+                    network.forward(&batch.iter().flat_map(|graph| pair(graph)).collect_vec(), &mut dropout);
                 let failed = Tensor::from_slice(&[1f32, 0.0].repeat(batch.len())).to(device);
                 optimizer.backward_step(&logits.binary_cross_entropy_with_logits::<Tensor>(
                     &failed,
@@ -95,7 +97,7 @@ impl Attention {
         let mut dropped = HashSet::new();
         for test in 0..graph.failing {
             let sub = SubGraph::new(graph, test);
-            let (_, attention) = tch::no_grad(|| self.forward(std::slice::from_ref(&sub), false));
+            let (_, attention) = tch::no_grad(|| self.forward(std::slice::from_ref(&sub), &mut Dropout::off()));
             let attention = Vec::<f32>::try_from(attention)?;
             let both_ways = |edge: usize| attention[edge] + attention[edge + sub.edges.len()];
             let weakest = (0..sub.edges.len()).sorted_by(|&a, &b| both_ways(a).total_cmp(&both_ways(b)));
@@ -128,7 +130,7 @@ impl Attention {
     ///
     /// Attention is given relative to an even spread over the target's edges. Raw, it is about 1 / degree, and the
     /// weakest edges would be those into hubs whatever the network had learned.
-    fn forward(&self, graphs: &[SubGraph], training: bool) -> (Tensor, Tensor) {
+    fn forward(&self, graphs: &[SubGraph], dropout: &mut Dropout) -> (Tensor, Tensor) {
         let device = self.store.device();
         let (mut edges, mut owners) = (Vec::new(), Vec::new());
         for (index, graph) in graphs.iter().enumerate() {
@@ -151,7 +153,7 @@ impl Attention {
             // Clamping keeps the exponential finite without a maximum per target.
             let energy = pairs.maximum(&(&pairs * 0.2)).mm(&layer.attention).clamp(-20.0, 20.0).exp();
             attention = &energy / sum_by(&energy, &targets, nodes).index_select(0, &targets);
-            x = sum_by(&(messages * attention.dropout(DROPOUT, training)), &targets, nodes).elu();
+            x = sum_by(&(messages * dropout.apply(attention.shallow_clone())), &targets, nodes).elu();
         }
         let owners = indices(owners, device);
         let pooled = sum_by(&x, &owners, graphs.len() as i64) / count_by(&owners, graphs.len() as i64);
@@ -181,7 +183,10 @@ mod tests {
     }
 
     fn logits(network: &Attention, graph: &Graph) -> Vec<f32> {
-        Vec::try_from(network.forward(&[SubGraph::new(graph, 0), SubGraph::new(graph, 1)], false).0.detach()).unwrap()
+        Vec::try_from(
+            network.forward(&[SubGraph::new(graph, 0), SubGraph::new(graph, 1)], &mut Dropout::off()).0.detach(),
+        )
+        .unwrap()
     }
 
     #[test]

@@ -75,6 +75,40 @@ impl Norm {
     }
 }
 
+/// Dropout with a generator of its own, so that networks which train side by side do not disturb each other. Each mask
+/// is a random stretch of one long tensor, which also costs far less than drawing it.
+pub struct Dropout {
+    rate: f64,
+    masks: Option<Tensor>,
+    random: ChaCha8Rng,
+}
+
+impl Dropout {
+    pub fn new(rate: f64, seed: u64) -> Self {
+        Self { rate, masks: None, random: ChaCha8Rng::seed_from_u64(seed) }
+    }
+
+    /// For a network that is not training.
+    pub fn off() -> Self {
+        Self::new(0.0, 0)
+    }
+
+    pub fn apply(&mut self, x: Tensor) -> Tensor {
+        if self.rate == 0.0 {
+            return x;
+        }
+        let (size, kept) = (x.numel(), 1.0 - self.rate);
+        self.masks.take_if(|masks| masks.numel() < 2 * size);
+        let masks = self.masks.get_or_insert_with(|| {
+            let values =
+                (0..4 * size + 4096).map(|_| if self.random.random_bool(kept) { 1.0 / kept as f32 } else { 0.0 });
+            Tensor::from_slice(&values.collect::<Vec<_>>()).to(x.device())
+        });
+        let start = self.random.random_range(0..masks.numel() - size);
+        &x * masks.narrow(0, start as i64, size as i64).view_as(&x)
+    }
+}
+
 pub fn indices(values: impl IntoIterator<Item = usize>, device: Device) -> Tensor {
     Tensor::from_slice(&values.into_iter().map(|value| value as i64).collect::<Vec<_>>()).to(device)
 }

@@ -6,12 +6,12 @@ use tch::{Device, Kind, Tensor, nn::VarStore};
 use super::{
     Weights,
     batch::{Batch, NODE_KINDS, Prepared, STATEMENT_INPUTS},
-    layers::{Dense, Norm, Parameters, WIDTH},
+    layers::{Dense, Dropout, Norm, Parameters, WIDTH},
 };
 use crate::evidence::Case;
 
 const BLOCKS: usize = 5;
-const DROPOUT: f64 = 0.1;
+pub const DROPOUT: f64 = 0.1;
 
 /// Ranking always runs on the CPU: one graph is too small to gain from a GPU.
 pub fn scores(weights: &Weights, case: &Case) -> Result<Vec<f64>> {
@@ -40,6 +40,8 @@ struct Block {
 impl Localizer {
     /// Weights without tensors give a fresh network.
     pub fn new(weights: &Weights, device: Device, seed: u64) -> Result<Self> {
+        // How libtorch splits a sum over threads changes its rounding, and so the model that a seed gives.
+        tch::set_num_threads(1);
         let mut parameters = Parameters::new(device, Some(&weights.tensors).filter(|saved| !saved.is_empty()), seed);
         let blocks =
             (0..BLOCKS).map(|block| Block::new(&mut parameters, &format!("block{block}"))).collect::<Result<_>>()?;
@@ -56,17 +58,17 @@ impl Localizer {
     }
 
     /// The logits of each graph's candidates.
-    pub fn logits(&self, graphs: &[&Prepared], training: bool) -> Vec<Tensor> {
+    pub fn logits(&self, graphs: &[&Prepared], dropout: &mut Dropout) -> Vec<Tensor> {
         let batch = Batch::new(graphs);
         let x = self.kinds.index_select(0, &batch.kinds) + self.statement_inputs.apply(&batch.statement_inputs);
         let x = x.index_add(0, &batch.candidates, &self.candidate_inputs.apply(&batch.candidate_inputs));
-        let x = self.blocks.iter().fold(x, |x, block| block.apply(&x, &batch.adjacency, training));
+        let x = self.blocks.iter().fold(x, |x, block| block.apply(&x, &batch.adjacency, dropout));
         let logits = self.head.apply(&x.index_select(0, &batch.candidates)) + batch.linear_scores;
         logits.flatten(0, -1).split_with_sizes(&batch.sizes, 0)
     }
 
     pub fn predict(&self, graphs: &[&Prepared]) -> Result<Vec<Vec<f64>>> {
-        let logits = tch::no_grad(|| self.logits(graphs, false));
+        let logits = tch::no_grad(|| self.logits(graphs, &mut Dropout::off()));
         logits.into_iter().map(|logits| Ok(Vec::try_from(logits.to_kind(Kind::Double))?)).collect()
     }
 }
@@ -83,11 +85,12 @@ impl Block {
     }
 
     /// The gate is an LSTM cell's memory update, with the neighbours' sum as its input.
-    fn apply(&self, x: &Tensor, adjacency: &Tensor, training: bool) -> Tensor {
-        let drop = |x: Tensor| x.dropout(DROPOUT, training);
+    fn apply(&self, x: &Tensor, adjacency: &Tensor, dropout: &mut Dropout) -> Tensor {
         let state = self.enter.apply(&self.norms[0].apply(x));
         let gates = self.gates.apply(&adjacency.mm(&state)).chunk(3, 1);
         let memory = gates[0].sigmoid() * self.norms[1].apply(&state) + gates[1].sigmoid() * gates[2].tanh();
-        drop(self.norms[2].apply(&(x + drop(self.leave.apply(&(state + drop(memory)))))))
+        let update = self.leave.apply(&(state + dropout.apply(memory)));
+        let x = self.norms[2].apply(&(x + dropout.apply(update)));
+        dropout.apply(x)
     }
 }

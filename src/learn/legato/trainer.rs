@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
-use rand::{SeedableRng, seq::SliceRandom};
+use rand::{RngExt, SeedableRng, seq::SliceRandom};
 use rand_chacha::ChaCha8Rng;
 use tch::{Tensor, nn, nn::OptimizerConfig};
 
@@ -10,8 +10,8 @@ use super::{
     PseudoLabelCounts, Weights,
     attention::Attention,
     batch::Prepared,
-    layers::{self, indices},
-    localizer::Localizer,
+    layers::{self, Dropout, indices},
+    localizer::{DROPOUT, Localizer},
     mixture,
 };
 use crate::{
@@ -47,8 +47,8 @@ struct Unlabelled<'a> {
 
 pub fn train(base: Option<&Weights>, examples: &[Example], recipe: Recipe, control: Control) -> Result<Trained> {
     let device = recipe.device.resolve()?;
-    tch::manual_seed(recipe.seed as i64);
     let mut random = ChaCha8Rng::seed_from_u64(recipe.seed);
+    let mut dropout = Dropout::new(DROPOUT, random.random());
     let paper = recipe.preset == Preset::Paper;
     let fit_linear = |examples: &[Example]| match base {
         _ if paper => linear::Linear::new(),
@@ -92,7 +92,9 @@ pub fn train(base: Option<&Weights>, examples: &[Example], recipe: Recipe, contr
     let mut optimizer =
         nn::Adam { wd: WEIGHT_DECAY, ..Default::default() }.build(&localizer.store, LEARNING_RATE * trust)?;
     let validation_loss = || {
-        let logits = validation_graphs.iter().map(|graph| tch::no_grad(|| localizer.logits(&[graph], false).remove(0)));
+        let logits = validation_graphs
+            .iter()
+            .map(|graph| tch::no_grad(|| localizer.logits(&[graph], &mut Dropout::off()).remove(0)));
         metrics::mean(
             logits.zip(&validation).map(|(logits, example)| listwise_loss(&logits, &example.targets).double_value(&[])),
         )
@@ -105,12 +107,12 @@ pub fn train(base: Option<&Weights>, examples: &[Example], recipe: Recipe, contr
         for step in 0..steps {
             control.check()?;
             let batch = &labelled[nth_batch(step, labelled.len())];
-            let logits = localizer.logits(&batch.iter().map(|(graph, _)| *graph).collect_vec(), true);
+            let logits = localizer.logits(&batch.iter().map(|(graph, _)| *graph).collect_vec(), &mut dropout);
             let mut loss: Tensor =
                 logits.iter().zip(batch).map(|(logits, (_, targets))| listwise_loss(logits, targets)).sum();
             total += loss.double_value(&[]) / batch.len() as f64;
             let batch = nth_batch(step, unlabelled.len());
-            if let Some(unlabelled_loss) = pseudo_label_loss(&localizer, &mut unlabelled[batch])? {
+            if let Some(unlabelled_loss) = pseudo_label_loss(&localizer, &mut unlabelled[batch], &mut dropout)? {
                 loss += UNLABELLED_WEIGHT * unlabelled_loss;
             }
             optimizer.backward_step(&loss);
@@ -149,7 +151,7 @@ fn nth_batch(step: usize, items: usize) -> std::ops::Range<usize> {
 }
 
 /// Pseudo-labels come from the original graphs, and are asked of the augmented ones.
-fn pseudo_label_loss(localizer: &Localizer, batch: &mut [Unlabelled]) -> Result<Option<Tensor>> {
+fn pseudo_label_loss(localizer: &Localizer, batch: &mut [Unlabelled], dropout: &mut Dropout) -> Result<Option<Tensor>> {
     if batch.is_empty() {
         return Ok(None);
     }
@@ -164,7 +166,12 @@ fn pseudo_label_loss(localizer: &Localizer, batch: &mut [Unlabelled]) -> Result<
         }
     }
     let loss = || {
-        localizer.logits(&graphs, true).iter().zip(&guesses).map(|(logits, guess)| listwise_loss(logits, guess)).sum()
+        localizer
+            .logits(&graphs, dropout)
+            .iter()
+            .zip(&guesses)
+            .map(|(logits, guess)| listwise_loss(logits, guess))
+            .sum()
     };
     Ok((!graphs.is_empty()).then(loss))
 }
