@@ -13,7 +13,8 @@ pub const COMPILE_FLAGS: [&str; 4] = ["--coverage", "-O0", "-g", "-fnon-call-exc
 
 pub fn link_flags() -> Result<[String; 2]> {
     let object = compiled("o", &["-c"])?.into_os_string().into_string();
-    Ok(["--coverage".into(), object.ok().context("the cache folder's name is not UTF-8")?])
+    // As a linker option, which libtool passes on where it would warn of a foreign object.
+    Ok(["--coverage".into(), format!("-Wl,{}", object.ok().context("the cache folder's name is not UTF-8")?)])
 }
 
 /// To preload into a program that was linked without the shim.
