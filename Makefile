@@ -2,7 +2,7 @@
 TORCH = LIBTORCH=$$(scripts/libtorch) && export LIBTORCH &&
 WHODUNIT = target/release/whodunit
 
-.PHONY: build demo test test-all lint install models paper
+.PHONY: build demo test test-tools lint install models paper
 
 build:
 	@$(TORCH) cargo build --locked --release --features torch
@@ -13,9 +13,9 @@ demo: build
 test:
 	@$(TORCH) cargo test --locked --features torch
 
-# Adds the tests that need CMake, Clang, gdb and the test frameworks; .ci/run lists the packages.
-test-all:
-	@$(TORCH) cargo test --locked --features torch -- --include-ignored
+# The tests that need CMake, Clang, gdb and the test frameworks; .ci/run lists the packages.
+test-tools:
+	@$(TORCH) cargo test --locked --features torch --test suite -- --ignored $(OPTIONS)
 
 lint:
 	cargo fmt --check

@@ -62,7 +62,7 @@ pub fn has_moved(records: &[Record], outline: &Outline) -> bool {
         // No name in common: another file altogether, unless macros make the names.
         None => {
             let placed = |record: &Record| outline.definitions.iter().any(|d| d.header.contains(&record.start));
-            written().count() > 1 && outline.definitions.len() > 1 && !written().any(placed)
+            (2..=2 * outline.definitions.len()).contains(&written().count()) && !records.iter().any(placed)
         }
     }
 }
@@ -203,6 +203,10 @@ int area(int w, int h) {
         assert!(!moved(SOURCE));
         assert!(moved(&format!("\n{SOURCE}")));
         assert!(moved(&SOURCE.replace("    return w * h;", "    w++;\n    return w * h;")));
-        assert!(moved(&format!("{}void a() {{}}\nvoid b() {{}}\n", "\n".repeat(20))));
+        assert!(moved(&format!("{}{}", "\n".repeat(20), "void other() {}\n".repeat(4))));
+        assert!(
+            !moved(&format!("{}void unused() {{}}\n", "MAKE(x)\n;\n".repeat(10))),
+            "macros may make every function"
+        );
     }
 }

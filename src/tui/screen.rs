@@ -10,6 +10,7 @@ use crossterm::{
     terminal::{EnterAlternateScreen, enable_raw_mode},
 };
 use ratatui::DefaultTerminal;
+use rustix::termios::{QueueSelector, tcflush};
 
 use super::App;
 
@@ -40,6 +41,8 @@ impl Screen {
         give_back();
         let outcome = borrower();
         enable_raw_mode()?;
+        // A `y` that was typed for the other program and never read must not become a label.
+        tcflush(std::io::stdin(), QueueSelector::IFlush)?;
         execute!(stdout(), EnterAlternateScreen, EnableBracketedPaste)?;
         // A new terminal remembers no frame, and so draws all of the next one.
         self.0 = ratatui::Terminal::new(ratatui::backend::CrosstermBackend::new(stdout()))?;

@@ -1,4 +1,4 @@
-//! Test frameworks and CMake. All of it needs more than GCC, and is left to `make test-all`.
+//! Test frameworks and CMake. All of it needs more than GCC, and is left to `make test-tools`.
 
 use crate::{fixture::*, terminal::Terminal};
 

@@ -1,4 +1,4 @@
-//! `whodunit run` on real programs. Tests that need more than GCC are left to `make test-all`.
+//! `whodunit run` on real programs. Tests that need more than GCC are left to `make test-tools`.
 
 use std::{
     fs,
@@ -301,5 +301,6 @@ fn the_debugger_stops_at_the_hottest_line_and_the_tui_comes_back() {
     let project = remembered_with_a_crash();
     let mut terminal = Terminal::start(&project, &[]);
     terminal.until("Suspects · gp").keys("j").until("▸2").keys("d").until("Breakpoint 1, ").until("(gdb)");
-    terminal.keys("kill\ny\nquit\n").until("▸2").quit();
+    terminal.keys("kill\ny\n").until("killed").keys("quit\ny\n").until("▸2").quit();
+    assert_eq!(project.json("label list"), serde_json::json!([]), "keys meant for the debugger label nothing");
 }

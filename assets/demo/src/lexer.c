@@ -37,7 +37,7 @@ static token parse_number(cursor *in) {
     if (accept(in, 'e') || accept(in, 'E')) {
         int sign = 1;
         if (accept(in, '-'))
-            sign *= 1;
+            sign = +1;
         else
             accept(in, '+');
         double exponent = read_digits(in, &digits);
