@@ -34,13 +34,17 @@ pub use launch::Launch;
 pub use memory::Memory;
 use process::Supervisor;
 pub use process::{Interrupted, is_ignored};
+use rayon::prelude::*;
 pub use recipe::{Recipe, Tests};
 use serde::Serialize;
 
 use crate::{
     config::Project,
     domain::{TestCounts, Verdict, text},
-    formats::lcov,
+    formats::{
+        self, lcov,
+        manifest::{self, Manifest},
+    },
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -144,7 +148,13 @@ pub fn run(recipe: &Recipe, project: &Project, rebuild: bool, attendant: Attenda
     });
     let failing = failing.collect();
     let tests = outcomes.into_iter().map(|outcome| outcome.test).collect_vec();
-    output::write(&recipe.out, &plan.manifest, &tests, &counters.tables(), packer)?;
+    let tables = counters.tables();
+    let fingerprint = |path: &String| {
+        Some((path.clone(), manifest::fingerprint(&formats::read_source(&project.source.join(path)).ok()?)))
+    };
+    let sources =
+        tables.paths.par_iter().filter(|path| !path.starts_with(['/', '.'])).filter_map(fingerprint).collect();
+    output::write(&recipe.out, &Manifest { sources, ..plan.manifest }, &tests, &tables, packer)?;
     let (results, seconds) = (recipe.out.clone(), began.elapsed().as_secs_f64());
     Ok(Report { results, tests: TestCounts::of(&tests), failing, seconds, warnings, errors })
 }

@@ -72,8 +72,12 @@ pub fn make(recipe: &Recipe, tree: Option<&Path>, supervisor: &Supervisor) -> Re
         warnings.push("each program counts as one test; more and finer tests would rank better".into());
     }
     let names = jobs.iter().map(|job| job.test.id()).sorted().join("\n");
-    let manifest =
-        Manifest { whodunit_run: 1, suite: blake3::hash(names.as_bytes()).to_hex()[..16].into(), shard: recipe.shard };
+    let manifest = Manifest {
+        whodunit_run: 1,
+        suite: blake3::hash(names.as_bytes()).to_hex()[..16].into(),
+        shard: recipe.shard,
+        sources: Default::default(),
+    };
     Ok(Plan { jobs: select(jobs, &entries, recipe)?, entries, manifest, warnings })
 }
 

@@ -1,6 +1,6 @@
 //! `run.json`, which `whodunit run` leaves beside its results. It holds no commands.
 
-use std::{fmt, str::FromStr};
+use std::{collections::BTreeMap, fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +13,15 @@ pub struct Manifest {
     /// A hash of the names of all the suite's tests, equal in every shard.
     pub suite: String,
     pub shard: Option<Shard>,
+    /// The [`fingerprint`] of each covered file when the tests ran, by its path from the source root.
+    #[serde(default)]
+    pub sources: BTreeMap<String, String>,
+}
+
+/// Line by line, so that a checkout with other line endings agrees.
+pub fn fingerprint(text: &str) -> String {
+    let lines: Vec<&str> = text.lines().collect();
+    blake3::hash(lines.join("\n").as_bytes()).to_hex()[..16].to_owned()
 }
 
 /// Part `index` of `count`, from 1.

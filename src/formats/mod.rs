@@ -27,6 +27,7 @@ use crate::domain::{Run, Test};
 const SNIFFED_BYTES: u64 = 64 << 10;
 /// For the formats that are read whole. LCOV and matrices are streamed, and have no limit.
 const MAX_FILE_BYTES: u64 = 512 << 20;
+const MAX_SOURCE_BYTES: u64 = 32 << 20;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Format {
@@ -77,7 +78,9 @@ pub fn sniff(path: &Path) -> Result<Option<Format>> {
         _ if gcov::is_notes(&head) && head.contains(&0) => Format::GcovNotes,
         // Test programs hold the very strings that their reports start with.
         _ if head.starts_with(b"\x7fELF") || head.starts_with(b"!<arch>") => return Ok(None),
-        _ if json && manifest::looks_like(&text) => Format::Manifest(serde_json::from_str(&text)?),
+        _ if json && manifest::looks_like(&text) => {
+            Format::Manifest(serde_json::from_str(&read_limited(open_text(path)?, MAX_FILE_BYTES)?)?)
+        }
         _ if json && gtest_json::looks_like(&text) => Format::GtestJson,
         _ if json && gcov::json::looks_like(&text) => Format::GcovJson,
         _ if json && llvm_json::looks_like(&text) => Format::LlvmJson,
@@ -109,6 +112,10 @@ pub fn read(path: &Path, format: &Format) -> Result<Contents> {
 
 fn open_bytes(path: &Path) -> Result<impl Read + use<>> {
     decompress(File::open(path)?)
+}
+
+pub fn read_source(path: &Path) -> Result<String> {
+    read_limited(open_text(path)?, MAX_SOURCE_BYTES)
 }
 
 pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {

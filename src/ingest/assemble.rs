@@ -14,11 +14,9 @@ use super::{
 };
 use crate::{
     domain::{Coverage, Hit, Line, Method, Run, SourceFile, Verdict, text},
-    formats::{self, Function, RawCoverage},
+    formats::{self, Function, RawCoverage, manifest},
     source::{self, Outline, git::RecentCommits},
 };
-
-const MAX_SOURCE_BYTES: u64 = 32 << 20;
 
 pub struct Loaded {
     pub run: Run,
@@ -39,11 +37,11 @@ pub fn assemble(mut results: Results, root: &Path) -> Result<Loaded> {
         Some(damage) => anyhow!("{damage}; wait for it to be written, or run the tests again"),
         None => error,
     })?;
-    let Results { tests, mut coverage, .. } = results;
+    let Results { tests, mut coverage, sources, .. } = results;
     let sections = std::mem::take(&mut coverage.sections);
 
     let mut run = Run { tests, warnings, ..Run::default() };
-    let layout = lay_out(&mut run, &coverage, root);
+    let layout = lay_out(&mut run, &coverage, root, &sources);
     for (section, owner) in sections.into_iter().zip(owners) {
         let Some(owner) = owner else { continue };
         let renumber = |hits: Vec<Hit>, indices: &[Option<u32>]| {
@@ -104,7 +102,7 @@ struct RawFile {
 }
 
 /// Fills in the run's files, methods and lines.
-fn lay_out(run: &mut Run, coverage: &RawCoverage, root: &Path) -> Layout {
+fn lay_out(run: &mut Run, coverage: &RawCoverage, root: &Path, fingerprints: &BTreeMap<String, String>) -> Layout {
     let locations = paths::locate(&coverage.paths, root);
     let mut sites = (0..coverage.sites.len()).into_group_map_by(|&site| coverage.sites[site].path);
     let mut functions = (0..coverage.functions.len()).into_group_map_by(|&function| coverage.functions[function].path);
@@ -117,8 +115,10 @@ fn lay_out(run: &mut Run, coverage: &RawCoverage, root: &Path) -> Layout {
         raw.functions.extend(functions.remove(&index).unwrap_or_default());
     }
     raw_files.retain(|_, raw| !raw.sites.is_empty() || !raw.functions.is_empty());
-    let parsed: Vec<ParsedFile> =
-        raw_files.par_iter().map(|(path, raw)| ParsedFile::new(path, raw, coverage, root)).collect();
+    let parsed: Vec<ParsedFile> = raw_files
+        .par_iter()
+        .map(|(path, raw)| ParsedFile::new(path, raw, coverage, root, fingerprints.get(*path)))
+        .collect();
 
     let mut layout = Layout {
         line_of_site: vec![None; coverage.sites.len()],
@@ -173,18 +173,20 @@ struct ParsedFile {
 }
 
 impl ParsedFile {
-    fn new(path: &str, raw: &RawFile, coverage: &RawCoverage, root: &Path) -> Self {
+    fn new(path: &str, raw: &RawFile, coverage: &RawCoverage, root: &Path, fingerprint: Option<&String>) -> Self {
         let lines = raw.sites.iter().map(|&site| coverage.sites[site].line).sorted_unstable().dedup().collect_vec();
         let functions: Vec<&Function> = raw.functions.iter().map(|&function| &coverage.functions[function]).collect();
         let records = methods::fold_records(&functions);
 
-        let read = || formats::read_limited(formats::open_text(&root.join(path))?, MAX_SOURCE_BYTES);
-        let mut text = raw.found.then(read).and_then(Result::ok);
+        let mut text = raw.found.then(|| formats::read_source(&root.join(path))).and_then(Result::ok);
         let mut outline = text.as_ref().map(|text| Outline::parse(path, text)).unwrap_or_default();
         // Clang can put a stray line past the end of a file, and `#line` can put one past the end of a grammar.
         let last = functions.iter().map(|function| function.start).max().or(lines.last().copied()).unwrap_or(0);
         let too_short = |text: &String| source::is_c_or_cpp(path) && last as usize > text.lines().count();
-        let edited = text.as_ref().is_some_and(too_short) || methods::has_moved(&records, &outline);
+        let edited = match (&text, fingerprint) {
+            (Some(text), Some(known)) => manifest::fingerprint(text) != *known,
+            _ => text.as_ref().is_some_and(too_short) || methods::has_moved(&records, &outline),
+        };
         if edited {
             (text, outline) = (None, Outline::default());
         }

@@ -1,6 +1,9 @@
 //! Reads the files of one run into one set of verdicts and coverage.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Result, anyhow};
 use itertools::Itertools;
@@ -24,6 +27,8 @@ pub struct Results {
     pub origins: Vec<PathBuf>,
     /// From a format that needs no matching to tests or sources.
     pub whole: Option<Run>,
+    /// The fingerprints of the sources that the tests ran, where `whodunit run` noted them.
+    pub sources: BTreeMap<String, String>,
     /// Files that were left out, each with the cause.
     pub damaged: Vec<String>,
     pub warnings: Vec<String>,
@@ -54,6 +59,7 @@ impl Results {
             }
         }
         results.check_shards(folder);
+        results.sources = scan::manifests(&folder.files).flat_map(|manifest| manifest.sources.clone()).collect();
         results.tests = merge_repeats(std::mem::take(&mut results.tests));
         results
     }

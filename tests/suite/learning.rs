@@ -41,7 +41,7 @@ fn training_without_a_label_changes_nothing() {
 fn one_label_moves_each_model_a_little_and_undoing_it_moves_them_back() {
     for (label, method, direction) in [("confirm", "price", 1.0), ("reject", "scale", -1.0)] {
         let project = Project::new();
-        // The failing test runs nothing of its own, so the suspects are close and a small step changes their order.
+        // The failing test runs nothing of its own, so no suspect is near 0 or 100%, and a small step shows.
         project.results("results", &[SMALL, SCALED, Case { lines: SMALL.lines, ..NEGATIVE }]);
         project.text("add results");
         let probabilities =

@@ -175,6 +175,16 @@ fn a_flaky_test_is_marked_and_kept_out_of_training() {
 }
 
 #[test]
+fn an_edit_after_the_run_is_noticed_even_if_it_moves_no_line() {
+    let project = with_endings(&["fine", "segv"], PLAIN);
+    project.run(EACH);
+    project.write("src/endings.c", ENDINGS.replace('\n', "\r\n"));
+    assert_eq!(project.collected().warnings, [""; 0]);
+    project.write("src/endings.c", ENDINGS.replace("*nowhere = 1", "sink = 1"));
+    assert_has(project.collected().warnings.concat(), "does not match the coverage, and is not shown: src/endings.c");
+}
+
+#[test]
 fn shards_read_as_one_run() {
     let project = with_endings(&["aborts", "fine", "other", "segv"], PLAIN);
     project.run(EACH);

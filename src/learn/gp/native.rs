@@ -13,6 +13,8 @@ use crate::learn::ranker::finite;
 
 /// Entries computed at once: few enough that a generation's values stay in the cache.
 const BLOCK: usize = 64;
+/// Numbers in the widest vector.
+const LANES: usize = 8;
 
 #[derive(Default)]
 struct Scratch {
@@ -60,12 +62,15 @@ fn compute(
     Scratch { values, scores, .. }: &mut Scratch,
 ) {
     let needed = (program.leaves.len() + program.steps.len()) * BLOCK;
-    values.resize(needed.max(values.len()), 0.0);
+    values.resize((needed + LANES).max(values.len()), 0.0);
+    // A vector that straddles two cache lines costs two loads.
+    let slack = values.as_ptr().align_offset(size_of::<f64>() * LANES).min(LANES);
+    let values = &mut values[slack..];
     scores.resize(program.roots.len() * entries, 0.0);
     for first in (0..entries).step_by(BLOCK) {
         let length = BLOCK.min(entries - first);
         // Whole vectors only. What the spare lanes hold is never read.
-        let width = length.next_multiple_of(8);
+        let width = length.next_multiple_of(LANES);
         for (leaf, row) in program.leaves.iter().zip(values.chunks_mut(width)) {
             match *leaf {
                 Shape::Input(input) => {
