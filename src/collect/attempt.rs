@@ -33,6 +33,7 @@ pub struct Runner<'a> {
 
 pub struct Outcome {
     pub test: Test,
+    pub covered: bool,
     pub death: Option<String>,
     /// Why it did not run, if it should have.
     pub problem: Option<String>,
@@ -86,7 +87,7 @@ impl<'a> Runner<'a> {
     }
 
     pub fn run(&self, job: &Job, bench: &mut Bench, set_up: bool) -> Result<(Outcome, Option<Section>)> {
-        let not_run = |problem| Ok((Outcome { test: job.test.clone(), death: None, problem }, None));
+        let not_run = |problem| Ok((Outcome { test: job.test.clone(), covered: false, death: None, problem }, None));
         let missing = self.plan.entries[job.entry].rules.required_files.iter().find(|file| !file.exists());
         match missing {
             _ if job.disabled => return not_run(None),
@@ -128,7 +129,7 @@ impl<'a> Runner<'a> {
             .section
             .filter(|_| first.verdict != Verdict::Skipped)
             .map(|section| Section { name: test.id(), ..section });
-        Ok((Outcome { test, death: first.ending.death(), problem: None }, section))
+        Ok((Outcome { test, covered: section.is_some(), death: first.ending.death(), problem: None }, section))
     }
 
     /// The inner error is that of a test that could not be started; the outer one ends the run.

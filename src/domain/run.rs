@@ -128,8 +128,8 @@ pub struct TestCounts {
 }
 
 impl TestCounts {
-    pub fn of(tests: &[Test]) -> Self {
-        let count = |verdict| tests.iter().filter(|test| test.verdict == verdict).count();
+    pub fn of<'a>(tests: impl IntoIterator<Item = &'a Test> + Clone) -> Self {
+        let count = |verdict| tests.clone().into_iter().filter(|test| test.verdict == verdict).count();
         Self { passed: count(Verdict::Passed), failed: count(Verdict::Failed), skipped: count(Verdict::Skipped) }
     }
 }

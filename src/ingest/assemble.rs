@@ -183,10 +183,10 @@ impl ParsedFile {
         // Clang can put a stray line past the end of a file, and `#line` can put one past the end of a grammar.
         let last = functions.iter().map(|function| function.start).max().or(lines.last().copied()).unwrap_or(0);
         let too_short = |text: &String| source::is_c_or_cpp(path) && last as usize > text.lines().count();
-        let edited = match (&text, fingerprint) {
-            (Some(text), Some(known)) => manifest::fingerprint(text) != *known,
-            _ => text.as_ref().is_some_and(too_short) || methods::has_moved(&records, &outline),
-        };
+        // A matching fingerprint is not enough: the file may have been edited between the build and the run.
+        let differs = |text: &String| fingerprint.is_some_and(|known| manifest::fingerprint(text) != *known);
+        let edited = text.as_ref().is_some_and(|text| differs(text) || too_short(text))
+            || methods::has_moved(&records, &outline);
         if edited {
             (text, outline) = (None, Outline::default());
         }

@@ -100,17 +100,18 @@ fn a_run_arrives_is_labelled_retrains_the_models_and_survives_a_restart() {
         })
     });
 
-    terminal.keys("n").until(&format!("rejected {}", names[0]));
+    // `s` calls off the training that a label starts, which would otherwise race with the next step.
+    terminal.keys("ns3").until("1 label in force");
     assert_eq!(column(&project.json("label list"), "method"), names[..1], "what is shown is already stored");
-    terminal.keys("y").until(&format!("confirmed {}", names[1])).until("GP v1 took over");
+    terminal.keys("1y").until("GP v1 took over");
     let retrained = project.json("rank results");
     // LEGATO moves with every label; GP only when a small correction would change a rank.
     if cfg!(feature = "torch") {
         assert_ne!(column(&retrained["suspects"], "score"), column(&ranking["suspects"], "score"));
     }
-    terminal.keys("uu").until(&format!("{} is no longer rejected", names[0]));
+    terminal.keys("uus3").until("0 labels in force");
     let top = &retrained["suspects"][0];
-    terminal.keys("sg").until(&format!(
+    terminal.keys("1g").until(&format!(
         "{:.0}% {}",
         100.0 * top["probability"].as_f64().unwrap(),
         top["name"].as_str().unwrap()
