@@ -12,8 +12,8 @@ use anyhow::Result;
 
 use super::{
     Event, ModelVersion, Notice, Outcome, Ranking, Request, StoredFailure, Workspace,
+    background::{Emit, contained},
     orders::{Order, Orderer},
-    session::{Emit, contained},
 };
 use crate::{
     collect::{Launch, Memory},

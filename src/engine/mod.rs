@@ -1,9 +1,10 @@
 //! All that a front end calls, and the store's only user.
 //!
-//! A [`Workspace`] does one thing at a time, for the command line. A [`Session`] runs workspaces on background
+//! A [`Workspace`] does one thing at a time, for the command line. A [`Background`] runs workspaces on background
 //! threads, for the TUI.
 
 mod adding;
+mod background;
 mod desk;
 mod evaluating;
 mod inspecting;
@@ -12,7 +13,6 @@ mod models;
 pub mod orders;
 mod ranking;
 mod running;
-mod session;
 mod tester;
 mod trainer;
 mod training;
@@ -20,12 +20,12 @@ mod watcher;
 
 pub use adding::{Added, AddedFailure};
 use anyhow::Result;
+pub use background::{Background, Event, Notice, Options, Request, ResultsState};
 pub use desk::{Board, OpenFailure};
 pub use inspecting::{Inspection, inspect};
 pub use labelling::LabelFile;
 pub use ranking::{Ranking, Suspect};
 pub use running::{SAVES_SETTLE, diagnose, known_recipe, run_tests, watch_sources};
-pub use session::{Event, Notice, Options, Request, ResultsState, Session};
 pub use training::{Outcome, Training};
 
 pub use crate::store::{ModelVersion, StoredFailure, StoredRun};

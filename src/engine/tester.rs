@@ -4,9 +4,9 @@ use std::path::Path;
 
 use super::{
     Event, Notice,
+    background::{Emit, contained},
     orders::{Orderer, Orders},
     running,
-    session::{Emit, contained},
 };
 use crate::{
     collect::{Attendant, Interrupted, Recipe},

@@ -4,9 +4,9 @@ use std::{sync::mpsc::Sender, time::Duration};
 
 use super::{
     Event, Notice, Training, Workspace,
+    background::{Emit, contained},
     desk::Task,
     orders::Orders,
-    session::{Emit, contained},
     training::CaseCache,
 };
 use crate::learn::{Control, DeviceChoice, Kind, Recipe, Stopped};

@@ -11,8 +11,8 @@ use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 
 use super::{
     Event, ResultsState, Workspace,
+    background::{Emit, contained},
     desk::Task,
-    session::{Emit, contained},
 };
 use crate::ingest::{RunFolder, Scanner};
 

@@ -26,7 +26,7 @@ pub use view::draw;
 
 use crate::{
     collect::Launch,
-    engine::{Event, Notice, Options, Session},
+    engine::{Background, Event, Notice, Options},
 };
 
 pub fn run(options: Options) -> Result<()> {
@@ -38,7 +38,7 @@ pub fn run(options: Options) -> Result<()> {
     let read_next_key = read_keys(sender.clone());
     forward_signals(sender.clone())?;
     let engine = sender.clone();
-    let session = Session::start(options, move |event| drop(engine.send(Input::Engine(event))));
+    let background = Background::start(options, move |event| drop(engine.send(Input::Engine(event))));
     let highlighter = highlight::start(sender);
     loop {
         // Only training has a clock on screen; otherwise nothing happens until something arrives.
@@ -50,7 +50,7 @@ pub fn run(options: Options) -> Result<()> {
             while let Some(effect) = app.effects.pop_front() {
                 match effect {
                     Effect::Request(request) => {
-                        if !session.request(request) {
+                        if !background.request(request) {
                             app.update(Input::Engine(Event::Answered { focus: None }));
                         }
                     }

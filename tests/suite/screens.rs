@@ -9,7 +9,7 @@ use crossterm::event::{Event, KeyCode};
 use ratatui::{Terminal, backend::TestBackend};
 use whodunit::{
     config,
-    engine::{Options, Session},
+    engine::{Background, Options},
     learn::DeviceChoice,
     tui::{self, App, Effect, Input},
 };
@@ -18,7 +18,7 @@ use crate::fixture::*;
 
 struct Screen {
     app: App,
-    session: Session,
+    background: Background,
     inputs: Receiver<Input>,
     size: (u16, u16),
 }
@@ -27,7 +27,7 @@ impl Screen {
     fn open(project: &Project) -> Self {
         let (sender, inputs) = mpsc::channel();
         let located = config::Project::locate(Some(project.root()), None).unwrap();
-        let session = Session::start(
+        let background = Background::start(
             Options {
                 project: located,
                 results: project.path("results"),
@@ -36,7 +36,7 @@ impl Screen {
             },
             move |event| drop(sender.send(Input::Engine(event))),
         );
-        Self { app: App::new("results".into()), session, inputs, size: (100, 24) }
+        Self { app: App::new("results".into()), background, inputs, size: (100, 24) }
     }
 
     /// On a ranking by a formula, which is the same in every build.
@@ -65,7 +65,7 @@ impl Screen {
         loop {
             for effect in self.app.effects.drain(..) {
                 if let Effect::Request(request) = effect {
-                    self.session.request(request);
+                    self.background.request(request);
                 }
             }
             let text = self.text();

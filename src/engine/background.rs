@@ -99,13 +99,13 @@ pub struct Options {
     pub rerun_on_save: bool,
 }
 
-pub struct Session {
+pub struct Background {
     desk: Sender<Task>,
     workers: Workers,
     threads: Vec<JoinHandle<()>>,
 }
 
-impl Session {
+impl Background {
     /// Returns at once; even the store is opened in the background.
     pub fn start(options: Options, emit: impl Fn(Event) + Send + Sync + 'static) -> Self {
         let (Options { project, results, device, rerun_on_save }, emit) = (options, Arc::new(emit) as Emit);
@@ -141,7 +141,7 @@ impl Session {
 }
 
 /// Waits until every label that was asked for is saved, and no test is left running.
-impl Drop for Session {
+impl Drop for Background {
     fn drop(&mut self) {
         let _ = self.desk.send(Task::Quit);
         // The desk ends first, so that no order of its can follow the workers' last.
