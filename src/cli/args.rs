@@ -5,6 +5,7 @@ use std::{ffi::OsString, num::NonZeroUsize, path::PathBuf, time::Duration};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::{
+    config::DEFAULT_RESULTS,
     domain::Level,
     eval::Split,
     formats::manifest::Shard,
@@ -18,7 +19,7 @@ use crate::{
 #[command(name = "whodunit", version)]
 pub struct Cli {
     /// A folder with verdicts and per-test coverage; it need not exist yet
-    #[arg(default_value = "test-results")]
+    #[arg(default_value = DEFAULT_RESULTS)]
     pub results: PathBuf,
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -139,7 +140,7 @@ pub struct RunArgs {
 
 #[derive(Args)]
 pub struct RankArgs {
-    #[arg(default_value = "test-results")]
+    #[arg(default_value = DEFAULT_RESULTS)]
     pub results: PathBuf,
     /// auto, gp, legato, a version such as gp:3, a model file, or a formula: ochiai, tarantula, jaccard, zoltar,
     /// barinel, dstar, op2. With the suffix -line, a formula scores a method by its best line

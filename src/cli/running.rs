@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{
     collect::{Attendant, Interrupted, Memory, Recipe, Report, Stage, Tests, demo, doctor::Status, shim},
-    config::Project,
+    config::{DEFAULT_RESULTS, Project},
     domain::Level,
     engine::{
         self, Workspace,
@@ -30,8 +30,6 @@ use crate::{
     },
     report, tui,
 };
-
-const RESULTS: &str = "test-results";
 
 pub fn run(cli: &Cli, args: &RunArgs) -> Result<ExitCode> {
     let (project, recipe) = project_and_recipe(cli, &args.tests)?;
@@ -105,8 +103,8 @@ fn project_and_recipe(cli: &Cli, args: &TestArgs) -> Result<(Project, Result<Rec
         project = Project::locate(Some(Project::checkout_around(&source)), cli.store.as_deref())?;
     }
     let recipe = tests.map_or_else(
-        || engine::known_recipe(&project, &here.join(RESULTS)),
-        |tests| Ok(Recipe::new(tests, &here, RESULTS.as_ref())),
+        || engine::known_recipe(&project, &here.join(DEFAULT_RESULTS)),
+        |tests| Ok(Recipe::new(tests, &here, DEFAULT_RESULTS.as_ref())),
     );
     // The tests' own folder is not where a path to gcov was typed.
     let gcov =

@@ -31,6 +31,11 @@ impl Memory {
         })
     }
 
+    /// How to start the tests that last failed; none where nothing can be recalled.
+    pub fn launches(root: &Path) -> BTreeMap<String, Launch> {
+        Self::recall(root).ok().flatten().map(|memory| memory.failing).unwrap_or_default()
+    }
+
     pub fn keep(&self, root: &Path) -> Result<()> {
         let path = file(root)?;
         let folder = path.parent().expect("the file is in a folder");

@@ -8,6 +8,8 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use directories::ProjectDirs;
 
+pub const DEFAULT_RESULTS: &str = "test-results";
+
 /// The project being triaged.
 #[derive(Clone, Debug)]
 pub struct Project {

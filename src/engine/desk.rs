@@ -159,11 +159,7 @@ impl Desk<'_> {
         }
         let mut open = self.open.clone();
         if let Some(OpenFailure { stored, ranking, launch, .. }) = &mut open {
-            let mut known = Memory::recall(&self.workspace.project.source)
-                .ok()
-                .flatten()
-                .map(|memory| memory.failing)
-                .unwrap_or_default();
+            let mut known = Memory::launches(&self.workspace.project.source);
             *launch = stored.failure.names.iter().find_map(|name| known.remove(name));
             ranking.mark(labels.iter().filter(|label| label.failure == stored.failure.key));
             ranking.sink_rejected();

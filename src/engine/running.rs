@@ -15,7 +15,7 @@ use crate::{
         self, Attendant, Memory, Recipe, Report, Tests,
         doctor::{self, Finding, Status},
     },
-    config::Project,
+    config::{DEFAULT_RESULTS, Project},
     domain::text,
     learn::{DeviceChoice, HAS_TORCH, NEEDS_TORCH},
     source,
@@ -33,7 +33,7 @@ pub fn known_recipe(project: &Project, out: &Path) -> Result<Recipe> {
 
 pub fn run_tests(project: &Project, recipe: &Recipe, rebuild: bool, attendant: Attendant) -> Result<Report> {
     // Kept first, so that `whodunit doctor` can look into a run that goes wrong.
-    let failing = Memory::recall(&project.source).ok().flatten().map(|memory| memory.failing).unwrap_or_default();
+    let failing = Memory::launches(&project.source);
     // A part of the suite is a choice for one run. Repeating it unasked would hide failures.
     let mut memory = Memory { recipe: Recipe { filter: None, shard: None, ..recipe.clone() }, failing };
     let kept = memory.keep(&project.source);
@@ -52,7 +52,7 @@ pub fn diagnose(project: &Project, recipe: Result<Recipe>, results: Option<&Path
     }];
     findings.extend(super::Workspace::open_to_read(project).err().as_ref().map(Finding::of));
     let results =
-        results.or(recipe.as_ref().ok().map(|recipe| recipe.out.as_path())).unwrap_or(Path::new("test-results"));
+        results.or(recipe.as_ref().ok().map(|recipe| recipe.out.as_path())).unwrap_or(Path::new(DEFAULT_RESULTS));
     match &recipe {
         Ok(recipe) => findings.extend(doctor::examine(recipe, project, stop)),
         Err(error) if !results.exists() => findings.push(Finding::of(error)),

@@ -12,6 +12,7 @@ use crate::{
         Report, Stage,
         doctor::{Finding, Status},
     },
+    config::DEFAULT_RESULTS,
     domain::{
         Label, TestCounts,
         text::{count, first_few},
@@ -74,7 +75,7 @@ pub fn run(report: &Report, with_next_step: bool) -> String {
     let here = std::env::current_dir().unwrap_or_default();
     let results = report.results.strip_prefix(here).unwrap_or(&report.results).to_string_lossy();
     let summary = format!("{} in {:.1} s; the results are in {results}", test_counts(&report.tests), report.seconds);
-    let named = if results == "test-results" {
+    let named = if results == DEFAULT_RESULTS {
         String::new()
     } else {
         format!(" {}", shlex::try_quote(&results).unwrap_or_default())
