@@ -7,6 +7,7 @@ pub mod domain;
 pub mod engine;
 pub mod eval;
 pub mod evidence;
+pub mod experiment;
 pub mod formats;
 pub mod ingest;
 pub mod learn;

@@ -79,6 +79,10 @@ pub enum Command {
     Train(TrainArgs),
     /// Cross-validate models, each fold trained from scratch
     Eval(EvalArgs),
+    /// Plant faults in a copy of the project, and keep those that a test notices as labelled failures
+    Seed(SeedArgs),
+    /// Replay the history's fixes in a copy of the project, and keep their bugs as labelled failures
+    Mine(MineArgs),
     /// List the model versions in the store
     Models,
 }
@@ -111,28 +115,86 @@ impl TestArgs {
     }
 }
 
+/// How the tests are built and run.
 #[derive(Args)]
-pub struct RunArgs {
+pub struct SuiteArgs {
     #[command(flatten)]
     pub tests: TestArgs,
-    /// The results directory, which is replaced [default: test-results]
-    #[arg(long, value_name = "RESULTS")]
-    pub out: Option<PathBuf>,
     /// A shell command that builds the tests, run first and on every rerun
     #[arg(long, value_name = "COMMAND")]
     pub build: Option<String>,
     /// Seconds that one test may take [default: its CTest TIMEOUT, else 60]
-    #[arg(long, value_parser = seconds, value_name = "S")]
+    #[arg(long, value_parser = duration, value_name = "S")]
     pub timeout: Option<Duration>,
     /// How many tests run at once [default: the number of cores]
     #[arg(long, short, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
-    /// How often a failing test is run again to see whether it is flaky [default: 2]
-    #[arg(long, value_name = "N")]
-    pub retries: Option<u8>,
     /// Run only the tests whose names match this regular expression
     #[arg(long, value_name = "REGEX")]
     pub filter: Option<String>,
+}
+
+#[derive(Args)]
+pub struct ExperimentArgs {
+    #[command(flatten)]
+    pub suite: SuiteArgs,
+    /// Write the failures into this corpus, and not into the store
+    #[arg(long, value_name = "DIR")]
+    pub corpus: Option<PathBuf>,
+    /// The project's folder in the corpus [default: the source root's name]
+    #[arg(long, value_name = "NAME", requires = "corpus")]
+    pub project: Option<PathBuf>,
+    /// Stop after this long, such as 30s, 10m or 2h; the next run goes on from there
+    #[arg(long, value_parser = duration, default_value = "10m", value_name = "TIME")]
+    pub budget: Duration,
+    /// Stop once there are this many failures, counting those of earlier runs
+    #[arg(long, value_name = "N")]
+    pub count: Option<usize>,
+    /// Try part K of N
+    #[arg(long, value_name = "K/N")]
+    pub shard: Option<Shard>,
+}
+
+#[derive(Args)]
+pub struct SeedArgs {
+    #[command(flatten)]
+    pub common: ExperimentArgs,
+    /// How many faults each run has
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=8), value_name = "N")]
+    pub faults: u8,
+    /// The most passing tests that a failure is given
+    #[arg(long, default_value_t = 300, value_parser = clap::value_parser!(u32).range(2..), value_name = "N")]
+    pub sample: u32,
+    /// Decides which faults are tried first
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    pub seed: u64,
+}
+
+#[derive(Args)]
+pub struct MineArgs {
+    #[command(flatten)]
+    pub common: ExperimentArgs,
+    /// The commits to try, the newest first, such as v1.0..main
+    #[arg(long, default_value = "HEAD", value_name = "RANGE")]
+    pub revisions: String,
+    /// What the message of a fix matches; '' tries every commit
+    #[arg(long, default_value = FIX_MESSAGE, hide_default_value = true, value_name = "REGEX")]
+    pub grep: regex::Regex,
+}
+
+const FIX_MESSAGE: &str =
+    r"(?i)fix|bug|crash|regress|incorrect|wrong|overflow|leak|correct|broken|(close|resolve)[sd]? #";
+
+#[derive(Args)]
+pub struct RunArgs {
+    #[command(flatten)]
+    pub suite: SuiteArgs,
+    /// The results directory, which is replaced [default: test-results]
+    #[arg(long, value_name = "RESULTS")]
+    pub out: Option<PathBuf>,
+    /// How often a failing test is run again to see whether it is flaky [default: 2]
+    #[arg(long, value_name = "N")]
+    pub retries: Option<u8>,
     /// Run part K of N; the parts' results, in one folder, read as one run
     #[arg(long, value_name = "K/N")]
     pub shard: Option<Shard>,
@@ -253,9 +315,14 @@ impl LearningArgs {
     }
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.strip_suffix('s').unwrap_or(text).parse().ok().filter(|&seconds| seconds > 0.0);
-    seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).ok_or("give a number of seconds above 0")
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let with_unit = |(unit, seconds): (char, f64)| Some((text.strip_suffix(unit)?, seconds));
+    let (number, unit) =
+        [('s', 1.0), ('m', 60.0), ('h', 3600.0)].into_iter().find_map(with_unit).unwrap_or((text, 1.0));
+    let seconds = number.parse::<f64>().ok().filter(|&number| number > 0.0).map(|number| number * unit);
+    seconds
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+        .ok_or("give a number of seconds above 0, or a time such as 10m")
 }
 
 fn share(text: &str) -> Result<f64, &'static str> {

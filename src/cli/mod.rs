@@ -1,6 +1,7 @@
 //! The command line: a thin front end to the engine.
 
 mod args;
+mod experiments;
 mod learning;
 mod output;
 mod running;
@@ -54,6 +55,8 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Some(Command::Label(command)) => label(&project, command, format)?,
         Some(Command::Train(args)) => learning::train(&project, args, cli.device, format)?,
         Some(Command::Eval(args)) => learning::eval(&project, args, cli.device, format)?,
+        Some(Command::Seed(args)) => return experiments::seed(&cli, args),
+        Some(Command::Mine(args)) => return experiments::mine(&cli, args),
         Some(Command::Models) => {
             format.print(&Workspace::open_to_read(&project)?.model_versions()?[..], report::models)?
         }

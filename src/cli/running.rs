@@ -17,7 +17,7 @@ use signal_hook::{
 };
 
 use super::{
-    args::{Cli, Format, RunArgs, TestArgs},
+    args::{Cli, Format, RunArgs, SuiteArgs, TestArgs},
     output,
 };
 use crate::{
@@ -32,14 +32,9 @@ use crate::{
 };
 
 pub fn run(cli: &Cli, args: &RunArgs) -> Result<ExitCode> {
-    let (project, recipe) = project_and_recipe(cli, &args.tests)?;
-    let mut recipe = recipe?;
+    let (project, mut recipe) = suite(cli, &args.suite)?;
     recipe.out = args.out.as_deref().map(std::path::absolute).transpose()?.unwrap_or(recipe.out);
-    recipe.build = args.build.clone().or(recipe.build);
-    (recipe.timeout, recipe.jobs) = (args.timeout.or(recipe.timeout), args.jobs.or(recipe.jobs));
-    recipe.retries = args.retries.unwrap_or(recipe.retries);
-    (recipe.filter, recipe.shard) = (args.filter.clone(), args.shard);
-
+    (recipe.retries, recipe.shard) = (args.retries.unwrap_or(recipe.retries), args.shard);
     let (orderer, orders) = orders::line();
     quit_on_signal(orderer.clone())?;
     let once = |rebuild| {
@@ -50,7 +45,7 @@ pub fn run(cli: &Cli, args: &RunArgs) -> Result<ExitCode> {
         anyhow::Ok(report)
     };
     if !cli.watch {
-        return match once(args.tests.is_empty()) {
+        return match once(args.suite.tests.is_empty()) {
             Ok(report) => {
                 Ok(ExitCode::from(if report.errors.is_empty() { u8::from(!report.failing.is_empty()) } else { 2 }))
             }
@@ -71,6 +66,14 @@ pub fn run(cli: &Cli, args: &RunArgs) -> Result<ExitCode> {
         eprintln!("Waiting for a save; Ctrl-C ends.");
     }
     Ok(ExitCode::SUCCESS)
+}
+
+pub fn suite(cli: &Cli, args: &SuiteArgs) -> Result<(Project, Recipe)> {
+    let (project, recipe) = project_and_recipe(cli, &args.tests)?;
+    let known = recipe?;
+    let (build, timeout, jobs) =
+        (args.build.clone().or(known.build), args.timeout.or(known.timeout), args.jobs.or(known.jobs));
+    Ok((project, Recipe { build, timeout, jobs, filter: args.filter.clone(), ..known }))
 }
 
 /// The tests that the arguments name, else the known ones. Sources that are named outside the default root move it.
@@ -113,7 +116,7 @@ fn project_and_recipe(cli: &Cli, args: &TestArgs) -> Result<(Project, Result<Rec
 }
 
 /// Tests have process groups of their own, which the terminal's Ctrl-C does not reach.
-fn quit_on_signal(orderer: Orderer) -> Result<()> {
+pub fn quit_on_signal(orderer: Orderer) -> Result<()> {
     // Under nohup, a hangup is to be ignored, as before.
     let hangup = Some(SIGHUP).filter(|_| !crate::collect::is_ignored(SIGHUP));
     let mut signals = Signals::new([SIGINT, SIGTERM].into_iter().chain(hangup))?;

@@ -6,7 +6,7 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::{
-    Interrupted, Recipe,
+    Interrupted, Recipe, Round,
     counters::Counters,
     frameworks::Ran,
     plan::{Job, Plan},
@@ -25,16 +25,21 @@ const SHOWN_FRAMES: usize = 20;
 pub struct Runner<'a> {
     recipe: &'a Recipe,
     plan: &'a Plan,
+    round: Round<'a>,
     supervisor: &'a Supervisor<'a>,
     counters: &'a Counters,
     /// Shared by tests that run side by side, and held alone by one that must not be disturbed.
     floor: RwLock<()>,
 }
 
+#[derive(Clone)]
 pub struct Outcome {
     pub test: Test,
     pub covered: bool,
     pub death: Option<String>,
+    /// Whether whodunit ended it, at one of its limits.
+    pub stopped: bool,
+    pub duration: Duration,
     /// Why it did not run, if it should have.
     pub problem: Option<String>,
 }
@@ -62,6 +67,12 @@ impl Bench {
     }
 }
 
+impl Drop for Bench {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir_all(&self.home);
+    }
+}
+
 struct Attempt {
     ending: Ending,
     verdict: Verdict,
@@ -82,12 +93,22 @@ enum Purpose {
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(recipe: &'a Recipe, plan: &'a Plan, supervisor: &'a Supervisor<'a>, counters: &'a Counters) -> Self {
-        Self { recipe, plan, supervisor, counters, floor: RwLock::default() }
+    pub fn new(
+        recipe: &'a Recipe,
+        plan: &'a Plan,
+        round: Round<'a>,
+        supervisor: &'a Supervisor<'a>,
+        counters: &'a Counters,
+    ) -> Self {
+        Self { recipe, plan, round, supervisor, counters, floor: RwLock::default() }
     }
 
-    pub fn run(&self, job: &Job, bench: &mut Bench, set_up: bool) -> Result<(Outcome, Option<Section>)> {
-        let not_run = |problem| Ok((Outcome { test: job.test.clone(), covered: false, death: None, problem }, None));
+    pub fn run(&self, index: usize, bench: &mut Bench, set_up: bool) -> Result<(Outcome, Option<Section>)> {
+        let job = &self.plan.jobs[index];
+        let not_run = |problem| {
+            let (test, duration) = (job.test.clone(), Duration::ZERO);
+            Ok((Outcome { test, covered: false, death: None, stopped: false, duration, problem }, None))
+        };
         let missing = self.plan.entries[job.entry].rules.required_files.iter().find(|file| !file.exists());
         match missing {
             _ if job.disabled => return not_run(None),
@@ -98,7 +119,7 @@ impl<'a> Runner<'a> {
             _ if !set_up => return not_run(Some("did not run: its fixture was not set up".into())),
             None => {}
         }
-        let mut first = match self.attempt(job, bench, Purpose::Verdict)? {
+        let mut first = match self.attempt(index, bench, Purpose::Verdict)? {
             Ok(attempt) if attempt.ran_nothing => return not_run(Some("ran no test: its filter matches none".into())),
             Ok(attempt) => attempt,
             Err(error) => return not_run(Some(format!("did not run: {error:#}"))),
@@ -107,18 +128,18 @@ impl<'a> Runner<'a> {
         if first.verdict == Verdict::Failed {
             // A hang is tried once more, and holds nobody up meanwhile.
             let (retries, purpose) = match first.ending.cut {
-                Some(Cut::Timeout(_)) => (self.recipe.retries.min(1), Purpose::Verdict),
-                _ => (self.recipe.retries, Purpose::VerdictAlone),
+                Some(Cut::Timeout(_)) => (self.round.retries.min(1), Purpose::Verdict),
+                _ => (self.round.retries, Purpose::VerdictAlone),
             };
             for _ in 0..retries {
-                flaky = self.attempt(job, bench, purpose)?.is_ok_and(|again| again.verdict == Verdict::Passed);
+                flaky = self.attempt(index, bench, purpose)?.is_ok_and(|again| again.verdict == Verdict::Passed);
                 if flaky {
                     break;
                 }
             }
             if first.section.is_none()
                 && !flaky
-                && let Ok(rescued) = self.attempt(job, bench, Purpose::Rescue)?
+                && let Ok(rescued) = self.attempt(index, bench, Purpose::Rescue)?
             {
                 (first.section, first.stack) = (rescued.section, rescued.stack);
             }
@@ -129,31 +150,41 @@ impl<'a> Runner<'a> {
             .section
             .filter(|_| first.verdict != Verdict::Skipped)
             .map(|section| Section { name: test.id(), ..section });
-        Ok((Outcome { test, covered: section.is_some(), death: first.ending.death(), problem: None }, section))
+        let Ending { cut, duration, .. } = first.ending;
+        let (covered, death) = (section.is_some(), first.ending.death());
+        Ok((Outcome { test, covered, death, stopped: cut.is_some(), duration, problem: None }, section))
     }
 
     /// The inner error is that of a test that could not be started; the outer one ends the run.
-    fn attempt(&self, job: &Job, bench: &mut Bench, purpose: Purpose) -> Result<Result<Attempt>> {
+    fn attempt(&self, index: usize, bench: &mut Bench, purpose: Purpose) -> Result<Result<Attempt>> {
+        let job = &self.plan.jobs[index];
         let (rules, prefix) = (&self.plan.entries[job.entry].rules, bench.next_prefix()?);
         let (mut command, report) = (job.launch.command(), prefix.join("report"));
         // Counts add up in an existing file, so each test starts from an empty folder.
-        command.env("GCOV_PREFIX", &prefix).env_remove("GCOV_PREFIX_STRIP");
+        command.env("GCOV_PREFIX", &prefix).env_remove("GCOV_PREFIX_STRIP").envs(self.round.variable);
         job.framework.iter().for_each(|framework| framework.ask_for_report(&mut command, &report));
         if purpose == Purpose::Rescue {
             let Ok(library) = shim::rescue_library() else { return Ok(Err(anyhow::anyhow!("no C compiler"))) };
             let options = std::env::var("ASAN_OPTIONS").unwrap_or_default() + ":verify_asan_link_order=0";
             command.env("LD_PRELOAD", library).env("ASAN_OPTIONS", options);
         }
-        let timeout = self.recipe.timeout.or(rules.timeout).unwrap_or(DEFAULT_TIMEOUT);
+        let timeout = self
+            .round
+            .timeouts
+            .get(index)
+            .copied()
+            .or(self.recipe.timeout)
+            .or(rules.timeout)
+            .unwrap_or(DEFAULT_TIMEOUT);
         let floor = if purpose == Purpose::VerdictAlone {
             (None, Some(self.floor.write()))
         } else {
             (Some(self.floor.read()), None)
         };
-        let ending = match self
-            .supervisor
-            .run(&mut command, Limits { timeout: Some(timeout), may_linger: !rules.sets_up.is_empty() })
-        {
+        let ending = match self.supervisor.run(
+            &mut command,
+            Limits { timeout: Some(timeout), may_linger: !rules.sets_up.is_empty(), guarded: self.round.guarded },
+        ) {
             Err(error) if error.is::<Interrupted>() => return Err(error),
             Err(error) => return Ok(Err(error)),
             Ok(ending) => ending,

@@ -21,6 +21,20 @@ if(NOT whodunit_done)
 endif()
 "#;
 
+#[derive(Debug)]
+pub struct BuildFailed {
+    what: &'static str,
+    pub log: String,
+}
+
+impl std::fmt::Display for BuildFailed {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "{} failed:\n{}", self.what, excerpt(&self.log))
+    }
+}
+
+impl std::error::Error for BuildFailed {}
+
 /// Returns the CTest tree, if the tests are in one.
 pub fn build(
     recipe: &Recipe,
@@ -29,13 +43,13 @@ pub fn build(
     supervisor: &Supervisor,
     attendant: Attendant,
 ) -> Result<Option<PathBuf>> {
-    let step = |stage: Stage, what: &str, launch: Launch| {
+    let step = |stage: Stage, what: &'static str, launch: Launch| {
         (attendant.report)(stage);
         let mut command = launch.command();
         command.envs(recipe.build_variables.iter().cloned());
         let ending = supervisor.run_aside(command, None)?;
         if !ending.succeeded() {
-            bail!("{what} failed:\n{}", excerpt(&ending.output(4 << 20)?));
+            bail!(BuildFailed { what, log: ending.output(16 << 20)? });
         }
         Ok(())
     };

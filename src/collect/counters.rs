@@ -56,6 +56,10 @@ impl Counters {
         self.tables.read().expect("no thread panics while it adds to the tables")
     }
 
+    pub fn into_tables(self) -> RawCoverage {
+        std::mem::take(&mut self.tables_mut())
+    }
+
     fn tables_mut(&self) -> RwLockWriteGuard<'_, RawCoverage> {
         self.tables.write().expect("no thread panics while it adds to the tables")
     }

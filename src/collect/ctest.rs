@@ -86,6 +86,21 @@ pub fn cache_value(tree: &Path, name: &str) -> Option<String> {
     cache.lines().find_map(|line| Some(line.strip_prefix(name)?.strip_prefix(':')?.split_once('=')?.1.to_owned()))
 }
 
+/// The choices that a tree was configured with, as arguments that configure another the same way.
+pub fn cache_settings(tree: &Path) -> Result<Vec<String>> {
+    let path = tree.join("CMakeCache.txt");
+    let cache = fs::read_to_string(&path).with_context(|| path.display().to_string())?;
+    let is_choice = |line: &&str| {
+        let Some((name, kind)) = line.split_once('=').and_then(|(typed, _)| typed.split_once(':')) else {
+            return false;
+        };
+        let is_own = !name.starts_with(['#', '/'])
+            && (!name.starts_with("CMAKE_") || name.contains("_STANDARD") || name == "CMAKE_PREFIX_PATH");
+        is_own && !name.starts_with("WHODUNIT_") && !["INTERNAL", "STATIC"].contains(&kind)
+    };
+    Ok(cache.lines().filter(is_choice).map(|line| format!("-D{line}")).collect())
+}
+
 impl ListedTest {
     fn entry(&self, tree: &Path) -> Result<Entry> {
         let value = |name: &str| {

@@ -12,7 +12,7 @@ use regex::bytes::Regex;
 use serde::Serialize;
 
 use super::{
-    Recipe,
+    Recipe, Round,
     attempt::{Bench, Runner},
     build,
     counters::Counters,
@@ -96,11 +96,18 @@ fn probe(
     findings: &mut Vec<Finding>,
 ) -> Result<()> {
     let counters = Counters::new(root, recipe.gcov.clone());
-    let (runner, mut bench) = (Runner::new(recipe, plan, supervisor, &counters), Bench::new(supervisor)?);
-    let runnable = plan.jobs.iter().filter(|job| !job.disabled && plan.entries[job.entry].rules.requires.is_empty());
-    let probes = runnable.unique_by(|job| &job.launch.program).take(PROBES).collect_vec();
-    for job in &probes {
-        let (outcome, _) = runner.run(job, &mut bench, true)?;
+    let (runner, mut bench) = (
+        Runner::new(recipe, plan, Round { retries: recipe.retries, ..Round::default() }, supervisor, &counters),
+        Bench::new(supervisor)?,
+    );
+    let runnable = plan
+        .jobs
+        .iter()
+        .enumerate()
+        .filter(|(_, job)| !job.disabled && plan.entries[job.entry].rules.requires.is_empty());
+    let probes = runnable.unique_by(|(_, job)| &job.launch.program).take(PROBES).collect_vec();
+    for &(index, job) in &probes {
+        let (outcome, _) = runner.run(index, &mut bench, true)?;
         findings.extend(
             outcome.problem.map(|problem| Finding::new(Status::Problem, format!("{} {problem}", job.test.id()), "")),
         );
@@ -114,8 +121,10 @@ fn probe(
     findings.push(Finding::ok(format!("coverage from {}, whose notes match", text::count(notes.len(), "object file"))));
     findings.extend(sources(&counters.tables().paths, &notes, root));
 
-    let programs =
-        probes.iter().filter_map(|job| Some((&job.launch.program, fs::read(&job.launch.program).ok()?))).collect_vec();
+    let programs = probes
+        .iter()
+        .filter_map(|(_, job)| Some((&job.launch.program, fs::read(&job.launch.program).ok()?)))
+        .collect_vec();
     let holds = |bytes: &[u8], mark: &str| memchr::memmem::find(bytes, mark.as_bytes()).is_some();
     let instrumented = || programs.iter().filter(|(_, bytes)| holds(bytes, ".gcda"));
     if let Some((program, _)) = instrumented().find(|(_, bytes)| !holds(bytes, "%s/stack")) {

@@ -1,5 +1,6 @@
 //! Finds a project's tests, runs each in its own process, and writes a results directory.
 
+mod appetite;
 mod attempt;
 mod build;
 mod counters;
@@ -17,6 +18,7 @@ mod report;
 mod schedule;
 pub mod shim;
 mod stack;
+mod suite;
 
 use std::{
     sync::{
@@ -27,16 +29,19 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use attempt::Runner;
-use counters::Counters;
+pub use attempt::Outcome;
+pub use build::BuildFailed;
+pub use counters::Counters;
+pub use ctest::cache_settings;
 use itertools::Itertools;
-pub use launch::Launch;
+pub use launch::{Launch, is_installed};
 pub use memory::Memory;
-use process::Supervisor;
-pub use process::{Interrupted, is_ignored};
+pub use output::write_sections;
+pub use process::{Interrupted, Supervisor, is_ignored};
 use rayon::prelude::*;
 pub use recipe::{Recipe, Tests};
 pub use report::{FailingTest, Report};
+pub use suite::{Round, Suite};
 
 use crate::{
     config::Project,
@@ -66,25 +71,23 @@ pub struct Attendant<'a> {
 pub fn run(recipe: &Recipe, project: &Project, rebuild: bool, attendant: Attendant) -> Result<Report> {
     let began = Instant::now();
     output::check_replaceable(&recipe.out)?;
-    let counters = Counters::new(&project.source, recipe.gcov.clone());
     let packer = output::Packer::default();
-    let (plan, outcomes) = Supervisor::with(attendant.stop, |supervisor| {
-        let tree = build::build(recipe, project, rebuild, supervisor, attendant)?;
-        (attendant.report)(Stage::Listing);
-        let plan = plan::make(recipe, tree.as_deref(), supervisor)?;
-        let runner = Runner::new(recipe, &plan, supervisor, &counters);
-        let (total, tally) = (plan.jobs.len(), Mutex::new((0, 0)));
+    let (plan, counters, outcomes) = Supervisor::with(attendant.stop, |supervisor| {
+        let suite = Suite::build(recipe, project, rebuild, supervisor, attendant)?;
+        let (counters, total, tally) = (suite.counters(), suite.tests().len(), Mutex::new((Vec::new(), 0)));
         (attendant.report)(Stage::Testing { done: 0, failed: 0, total });
-        let outcomes = schedule::run(&plan, recipe.jobs(), supervisor, |job, bench, prerequisites_passed| {
-            let (outcome, section) = runner.run(job, bench, prerequisites_passed)?;
+        let round = Round { retries: recipe.retries, ..Round::default() };
+        suite.run(&(0..total).collect_vec(), round, &counters, |test, outcome, section| {
             let records = section.map(|section| lcov::write(&counters.tables(), &section));
             records.iter().try_for_each(|records| packer.add(records))?;
-            let mut tally = tally.lock().expect("no thread panics while it counts");
-            *tally = (tally.0 + 1, tally.1 + usize::from(outcome.test.verdict == Verdict::Failed));
-            (attendant.report)(Stage::Testing { done: tally.0, failed: tally.1, total });
-            Ok((outcome.test.verdict != Verdict::Failed && outcome.problem.is_none(), outcome))
+            let (outcomes, failed) = &mut *tally.lock().expect("no thread panics while it counts");
+            *failed += usize::from(outcome.test.verdict == Verdict::Failed);
+            outcomes.push((test, outcome));
+            (attendant.report)(Stage::Testing { done: outcomes.len(), failed: *failed, total });
+            Ok(true)
         })?;
-        Ok((plan, outcomes))
+        let outcomes = tally.into_inner().expect("no thread panics while it counts").0.into_iter();
+        Ok((suite.plan, counters, outcomes.sorted_by_key(|(test, _)| *test).map(|(_, outcome)| outcome).collect_vec()))
     })?;
     ensure!(!attendant.stop.load(Ordering::Relaxed), Interrupted);
 

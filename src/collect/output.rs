@@ -63,6 +63,13 @@ pub fn check_replaceable(out: &Path) -> Result<()> {
     Ok(())
 }
 
+/// For results that were put together in memory.
+pub fn write_sections(out: &Path, tests: &[Test], tables: &RawCoverage, sections: &[Section]) -> Result<()> {
+    let packer = Packer::default();
+    sections.iter().try_for_each(|section| packer.add(&lcov::write(tables, section)))?;
+    write(out, &Manifest::new(tests.iter(), None), tests, tables, packer)
+}
+
 pub fn write(out: &Path, manifest: &Manifest, tests: &[Test], tables: &RawCoverage, packer: Packer) -> Result<()> {
     // Through any link, so that the link stays.
     let out = &out.canonicalize().unwrap_or_else(|_| out.to_owned());

@@ -71,13 +71,7 @@ pub fn make(recipe: &Recipe, tree: Option<&Path>, supervisor: &Supervisor) -> Re
     if jobs.len() < 5 && jobs.iter().all(|job| job.framework.is_none()) {
         warnings.push("each program counts as one test; more and finer tests would rank better".into());
     }
-    let names = jobs.iter().map(|job| job.test.id()).sorted().join("\n");
-    let manifest = Manifest {
-        whodunit_run: 1,
-        suite: blake3::hash(names.as_bytes()).to_hex()[..16].into(),
-        shard: recipe.shard,
-        sources: Default::default(),
-    };
+    let manifest = Manifest::new(jobs.iter().map(|job| &job.test), recipe.shard);
     Ok(Plan { jobs: select(jobs, &entries, recipe)?, entries, manifest, warnings })
 }
 
@@ -196,8 +190,14 @@ fn select(jobs: Vec<Job>, entries: &[Entry], recipe: &Recipe) -> Result<Vec<Job>
         .collect_vec();
     ensure!(!matching.is_empty(), "--filter {filter} matches none of the {}", text::count(jobs.len(), "test"));
     let (index, count) = recipe.shard.map_or((1, 1), |shard| (shard.index.into(), shard.count.into()));
-    let chosen: HashSet<usize> = matching.into_iter().skip(index - 1).step_by(count).collect();
+    let chosen = matching.into_iter().skip(index - 1).step_by(count).collect_vec();
+    // What a test depends on may have gone to another shard, and so to another machine.
+    let kept: HashSet<usize> = with_helpers(&chosen, &jobs, entries, recipe.shard.is_some()).into_iter().collect();
+    Ok(jobs.into_iter().enumerate().filter(|(index, _)| kept.contains(index)).map(|(_, job)| job).collect())
+}
 
+/// The `chosen` jobs, then their fixtures and, `with_dependencies`, the tests that they depend on.
+pub fn with_helpers(chosen: &[usize], jobs: &[Job], entries: &[Entry], with_dependencies: bool) -> Vec<usize> {
     let mut wanted: HashSet<usize> = chosen.iter().map(|&job| jobs[job].entry).collect();
     let (mut helpers, mut open) = (HashSet::new(), wanted.iter().copied().collect_vec());
     while let Some(entry) = open.pop() {
@@ -208,18 +208,12 @@ fn select(jobs: Vec<Job>, entries: &[Entry], recipe: &Recipe) -> Result<Vec<Job>
         let helps = |other: &Entry| {
             let is_fixture =
                 other.rules.sets_up.iter().chain(&other.rules.cleans_up).any(|fixture| own.requires.contains(fixture));
-            // What a test depends on may have gone to another shard, and so to another machine.
-            is_fixture || (recipe.shard.is_some() && own.cleans_up.is_empty() && own.depends.contains(&other.name))
+            is_fixture || (with_dependencies && own.cleans_up.is_empty() && own.depends.contains(&other.name))
         };
         for helper in entries.iter().positions(helps) {
             helpers.insert(helper);
             open.extend(wanted.insert(helper).then_some(helper));
         }
     }
-    Ok(jobs
-        .into_iter()
-        .enumerate()
-        .filter(|(index, job)| chosen.contains(index) || helpers.contains(&job.entry))
-        .map(|(_, job)| job)
-        .collect())
+    chosen.iter().copied().chain(jobs.iter().positions(|job| helpers.contains(&job.entry))).unique().collect()
 }

@@ -21,12 +21,15 @@ use anyhow::{Context, Result, ensure};
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use tempfile::TempDir;
 
+use super::appetite::Appetite;
 use crate::formats;
 
 /// Between asking a group to end, which lets it write its coverage, and killing it.
 const GRACE: Duration = Duration::from_secs(2);
 const TICK: Duration = Duration::from_millis(20);
 const MAX_LOG_BYTES: u64 = 256 << 20;
+/// For a guarded process.
+const MAX_APPETITE: Appetite = Appetite { resident: 2 << 30, written: 512 << 20 };
 
 /// The error of a run that was told to stop.
 #[derive(Debug)]
@@ -43,7 +46,7 @@ pub struct Supervisor<'a> {
 struct Watch {
     log: File,
     began: Instant,
-    timeout: Option<Duration>,
+    limits: Limits,
     cut: Option<(Cut, Instant)>,
 }
 
@@ -52,6 +55,8 @@ struct Watch {
 pub enum Cut {
     Timeout(Duration),
     TooMuchOutput,
+    TooMuchMemory,
+    TooMuchWritten,
     Stop,
 }
 
@@ -59,11 +64,13 @@ pub enum Cut {
 pub struct Limits {
     pub timeout: Option<Duration>,
     pub may_linger: bool,
+    pub guarded: bool,
 }
 
 pub struct Ending {
     pub status: ExitStatus,
     pub cut: Option<Cut>,
+    pub duration: Duration,
     /// Standard output and error together. A file, since a pipe could be held open by a grandchild.
     log: File,
 }
@@ -88,45 +95,60 @@ impl Supervisor<'_> {
         outcome
     }
 
+    pub fn is_stopped(&self) -> bool {
+        self.stop.load(Ordering::Relaxed)
+    }
+
     /// A new folder, which is removed with the supervisor.
     pub fn folder(&self) -> Result<PathBuf> {
         Ok(tempfile::tempdir_in(&self.scratch)?.keep())
     }
 
     pub fn run(&self, command: &mut Command, limits: Limits) -> Result<Ending> {
-        ensure!(!self.stop.load(Ordering::Relaxed), Interrupted);
+        ensure!(!self.is_stopped(), Interrupted);
         let log = tempfile::tempfile_in(&self.scratch)?;
         command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?).process_group(0);
         let mut child = command.spawn().with_context(|| format!("cannot start {}", command.get_program().display()))?;
         let group = Pid::from_child(&child);
-        lock(&self.running).insert(group, Watch { log, began: Instant::now(), timeout: limits.timeout, cut: None });
+        lock(&self.running).insert(group, Watch { log, began: Instant::now(), limits, cut: None });
         let status = child.wait();
-        let Watch { log, cut, .. } = lock(&self.running).remove(&group).expect("only this thread removes its child");
+        let Watch { log, cut, began, .. } =
+            lock(&self.running).remove(&group).expect("only this thread removes its child");
+        let duration = began.elapsed();
         if limits.may_linger && cut.is_none() {
             lock(&self.lingering).extend(test_kill_process_group(group).ok().map(|()| group));
         } else {
             drain(group);
         }
-        ensure!(!self.stop.load(Ordering::Relaxed), Interrupted);
-        Ok(Ending { status: status?, cut: cut.map(|(cut, _)| cut), log })
+        ensure!(!self.is_stopped(), Interrupted);
+        Ok(Ending { status: status?, cut: cut.map(|(cut, _)| cut), duration, log })
     }
 
     /// Runs a tool or a listing. Whatever instrumented code it runs leaves its counters out of the build tree.
     pub fn run_aside(&self, mut command: Command, timeout: Option<Duration>) -> Result<Ending> {
-        self.run(command.env("GCOV_PREFIX", self.scratch.path().join("aside")), Limits { timeout, may_linger: false })
+        self.run(command.env("GCOV_PREFIX", self.scratch.path().join("aside")), Limits { timeout, ..Limits::default() })
     }
 
     fn patrol(&self) {
         for (&group, watch) in lock(&self.running).iter_mut() {
-            let cut = match watch.timeout {
-                _ if self.stop.load(Ordering::Relaxed) => Cut::Stop,
+            let appetite = if watch.limits.guarded { Appetite::of(group.as_raw_pid()) } else { Appetite::default() };
+            let cut = match watch.limits.timeout {
+                _ if self.is_stopped() => Cut::Stop,
                 Some(timeout) if watch.began.elapsed() > timeout => Cut::Timeout(timeout),
                 _ if watch.log.metadata().is_ok_and(|log| log.len() > MAX_LOG_BYTES) => Cut::TooMuchOutput,
+                _ if appetite.resident > MAX_APPETITE.resident => Cut::TooMuchMemory,
+                _ if appetite.written > MAX_APPETITE.written => Cut::TooMuchWritten,
                 _ => continue,
             };
             match watch.cut {
                 None => _ = kill_process_group(group, Signal::TERM),
-                Some((_, since)) if since.elapsed() > GRACE => _ = kill_process_group(group, Signal::KILL),
+                // One that goes on eating gets no grace.
+                Some((cut, since))
+                    if since.elapsed()
+                        > if matches!(cut, Cut::TooMuchMemory | Cut::TooMuchWritten) { 5 * TICK } else { GRACE } =>
+                {
+                    _ = kill_process_group(group, Signal::KILL)
+                }
                 Some(_) => {}
             }
             watch.cut.get_or_insert((cut, Instant::now()));
@@ -201,6 +223,10 @@ impl Ending {
         match (self.cut, self.status.signal()) {
             (Some(Cut::Timeout(timeout)), _) => Some(format!("timed out after {} s", timeout.as_secs_f64())),
             (Some(Cut::TooMuchOutput), _) => Some(format!("printed more than {} MB", MAX_LOG_BYTES >> 20)),
+            (Some(Cut::TooMuchMemory), _) => {
+                Some(format!("took more than {} GB of memory", MAX_APPETITE.resident >> 30))
+            }
+            (Some(Cut::TooMuchWritten), _) => Some(format!("wrote more than {} MB", MAX_APPETITE.written >> 20)),
             (_, signal) => signal.map(|signal| {
                 format!(
                     "died of {}",

@@ -9,11 +9,7 @@ use std::{
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::{
-    attempt::Bench,
-    plan::{Job, Plan},
-    process::Supervisor,
-};
+use super::{attempt::Bench, plan::Plan, process::Supervisor};
 
 struct State<'a> {
     pending: VecDeque<usize>,
@@ -24,21 +20,27 @@ struct State<'a> {
     busy_slots: usize,
 }
 
-/// Calls `work` for each job, with whether its fixtures were set up. `work` says whether the job did well. The first
-/// error ends the run.
-pub fn run<T: Send>(
+pub struct Done {
+    pub did_well: bool,
+    /// If not, only fixtures' clean-ups are still run.
+    pub go_on: bool,
+}
+
+/// Calls `work` for each of the `chosen` jobs, with whether its fixtures were set up. The first error ends the run.
+pub fn run(
     plan: &Plan,
+    chosen: &[usize],
     slots: usize,
     supervisor: &Supervisor,
-    work: impl Fn(&Job, &mut Bench, bool) -> Result<(bool, T)> + Sync,
-) -> Result<Vec<T>> {
+    work: impl Fn(usize, &mut Bench, bool) -> Result<Done> + Sync,
+) -> Result<()> {
     let Plan { entries, jobs, .. } = plan;
     let (set_ups, predecessors) = order(plan);
     let mut unfinished = vec![0; entries.len()];
-    jobs.iter().for_each(|job| unfinished[job.entry] += 1);
+    chosen.iter().for_each(|&job| unfinished[jobs[job].entry] += 1);
     let sound = vec![true; entries.len()];
     let state = Mutex::new(State {
-        pending: (0..jobs.len()).collect(),
+        pending: chosen.iter().copied().collect(),
         unfinished,
         sound,
         locks: HashSet::new(),
@@ -49,7 +51,7 @@ pub fn run<T: Send>(
     let weight = |job: usize| rules(job).processors.clamp(1, slots);
 
     let worker = || {
-        let (mut bench, mut results) = (Bench::new(supervisor)?, Vec::new());
+        let mut bench = Bench::new(supervisor)?;
         let mut guard = state.lock().expect("no worker panics while it holds the state");
         while !guard.pending.is_empty() {
             let is_ready = |&job: &usize| {
@@ -72,24 +74,29 @@ pub fn run<T: Send>(
             let set_up = set_ups[entry].iter().all(|&entry| guard.sound[entry]);
             drop(guard);
 
-            let outcome = work(&jobs[job], &mut bench, set_up);
+            let outcome = work(job, &mut bench, set_up);
             guard = state.lock().expect("no worker panics while it holds the state");
             guard.busy_slots -= weight(job);
             guard.locks.retain(|lock| !rules(job).locks.contains(lock));
             guard.unfinished[entry] -= 1;
             changed.notify_all();
-            let (did_well, result) = outcome.inspect_err(|_| guard.pending.clear())?;
+            let Done { did_well, go_on } = outcome.inspect_err(|_| guard.pending.clear())?;
             guard.sound[entry] &= did_well;
-            results.push((job, result));
+            let State { pending, unfinished, .. } = &mut *guard;
+            if !go_on {
+                pending.retain(|&job| {
+                    let cleans_up = !rules(job).cleans_up.is_empty();
+                    unfinished[jobs[job].entry] -= usize::from(!cleans_up);
+                    cleans_up
+                });
+            }
         }
-        anyhow::Ok(results)
+        anyhow::Ok(())
     };
-    let finished = thread::scope(|scope| {
-        let workers = (0..slots.min(jobs.len())).map(|_| scope.spawn(worker)).collect_vec();
-        workers.into_iter().map(|worker| worker.join().expect("a worker does not panic")).collect_vec()
-    });
-    let results: Vec<_> = finished.into_iter().flatten_ok().try_collect()?;
-    Ok(results.into_iter().sorted_by_key(|(job, _)| *job).map(|(_, result)| result).collect())
+    thread::scope(|scope| {
+        let workers = (0..slots.min(chosen.len())).map(|_| scope.spawn(worker)).collect_vec();
+        workers.into_iter().try_for_each(|worker| worker.join().expect("a worker does not panic"))
+    })
 }
 
 /// For each entry, those that set up its fixtures, and all that must end before it starts.

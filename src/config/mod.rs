@@ -32,6 +32,11 @@ impl Project {
         Ok(Self { store: store.map_or_else(|| source.join(".whodunit"), Path::to_owned), source })
     }
 
+    /// The name of its folder.
+    pub fn name(&self) -> &Path {
+        self.source.file_name().map_or(Path::new("project"), Path::new)
+    }
+
     /// Outside any checkout, the folder itself.
     pub fn checkout_around(folder: &Path) -> &Path {
         folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(folder)

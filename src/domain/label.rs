@@ -24,12 +24,16 @@ pub enum Judgement {
     Reject,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Origin {
+    /// Somebody's own verdict
     Person,
+    /// A fix that somebody accepted as the answer
     Fix,
+    /// A fix in the repository's history
     History,
+    /// A planted fault
     Seeded,
 }
 

@@ -45,6 +45,11 @@ pub fn shortened(text: &str, limit: usize) -> std::borrow::Cow<'_, str> {
     format!("{}\n…\n{}", &text[..head], &text[tail..]).into()
 }
 
+/// The same in every version and on every machine.
+pub fn hash(text: &str) -> u64 {
+    u64::from_le_bytes(*blake3::hash(text.as_bytes()).as_bytes().first_chunk().expect("a hash has eight bytes"))
+}
+
 /// `1 test`, `2 tests`.
 pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })

@@ -61,10 +61,8 @@ fn deal<K: Clone + Eq + std::hash::Hash>(
 
 /// A number for each failure, equal for failures that are linked by any chain of shared `marks`.
 pub fn fault_ids(marks: &[Vec<String>]) -> Vec<u64> {
-    let hash = |mark: &String| {
-        u64::from_le_bytes(*blake3::hash(mark.as_bytes()).as_bytes().first_chunk().expect("a hash has eight bytes"))
-    };
-    let hashes = marks.iter().map(|own| own.iter().map(hash).collect_vec()).collect_vec();
+    let hashes =
+        marks.iter().map(|own| own.iter().map(|mark| crate::domain::text::hash(mark)).collect_vec()).collect_vec();
     // Each set is known by its least hash, so a fault keeps its number as failures are added.
     let mut parents: HashMap<u64, u64> = HashMap::new();
     let root = |parents: &HashMap<u64, u64>, mark| {

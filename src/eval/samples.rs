@@ -35,7 +35,7 @@ pub fn load_corpus(folder: &Path, level: Level, on_read: &(dyn Fn(usize) + Sync)
 
 /// The sample, and what marks its fault: its folder, and each method or element that is named as faulty.
 fn sample(entry: &Entry, level: Level) -> Result<(Sample, Vec<String>)> {
-    let (run, faults) = entry.load()?;
+    let (run, (_, faults)) = (entry.run()?, entry.faults()?);
     let case = Case::new(&run, &failures::rankable(&run).with_context(|| entry.folder.display().to_string())?, level);
     let faulty = evidence::elements(&run, level)
         .into_iter()

@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeMap, fmt, str::FromStr};
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+
+use crate::domain::Test;
 
 pub const FILE: &str = "run.json";
 
@@ -16,6 +19,14 @@ pub struct Manifest {
     /// The [`fingerprint`] of each covered file when the tests ran, by its path from the source root.
     #[serde(default)]
     pub sources: BTreeMap<String, String>,
+}
+
+impl Manifest {
+    pub fn new<'a>(tests: impl Iterator<Item = &'a Test>, shard: Option<Shard>) -> Self {
+        let names = tests.map(Test::id).sorted().join("\n");
+        let suite = blake3::hash(names.as_bytes()).to_hex()[..16].into();
+        Self { whodunit_run: 1, suite, shard, sources: BTreeMap::new() }
+    }
 }
 
 /// Line by line, so that a checkout with other line endings agrees.
@@ -33,6 +44,12 @@ pub struct Shard {
 
 pub fn looks_like(head: &str) -> bool {
     head.contains("\"whodunit_run\"")
+}
+
+impl Shard {
+    pub fn holds(self, hash: u64) -> bool {
+        hash % u64::from(self.count) + 1 == u64::from(self.index)
+    }
 }
 
 impl FromStr for Shard {

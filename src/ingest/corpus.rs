@@ -3,13 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use super::Scanner;
-use crate::{domain::Run, formats};
+use crate::{
+    domain::{Origin, Run},
+    formats,
+};
 
-const TRUTH: &str = "truth.json";
+pub const TRUTH: &str = "truth.json";
 /// For a matrix: the names of the faulty elements, one on each line.
 const FAULTS: &str = "faults";
 
@@ -24,7 +27,7 @@ pub enum Fault {
     Element(String),
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Place {
     pub file: String,
     #[serde(default)]
@@ -34,18 +37,40 @@ pub struct Place {
     /// The lines that the fix changed.
     #[serde(default)]
     pub lines: Vec<u32>,
+    /// Where a run has several independent faults, the failing tests that are due to this one.
+    #[serde(default)]
+    pub tests: Vec<String>,
+    /// What was done to plant it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mutation: Option<String>,
 }
 
-#[derive(Deserialize)]
-struct Truth {
-    faults: Vec<Place>,
+#[derive(Serialize, Deserialize)]
+pub struct Truth {
+    #[serde(default = "Truth::origin_of_real_bugs")]
+    pub origin: Origin,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fix_commit: Option<String>,
+    pub faults: Vec<Place>,
+}
+
+impl Truth {
+    fn origin_of_real_bugs() -> Origin {
+        Origin::History
+    }
 }
 
 pub fn entries(corpus: &Path) -> Result<Vec<Entry>> {
     let mut entries = Vec::new();
     let mut walk = WalkDir::new(corpus).follow_links(true).sort_by_file_name().into_iter();
     while let Some(entry) = walk.next() {
-        let folder = entry?.into_path();
+        let entry = entry?;
+        // Such as a case that is still being written.
+        if entry.depth() > 0 && entry.file_type().is_dir() && entry.file_name().as_encoded_bytes().starts_with(b".") {
+            walk.skip_current_dir();
+            continue;
+        }
+        let folder = entry.into_path();
         if [TRUTH, FAULTS].iter().any(|name| folder.join(name).is_file()) {
             walk.skip_current_dir();
             let above = folder.strip_prefix(corpus)?.parent().and_then(|parent| parent.iter().next());
@@ -61,26 +86,26 @@ pub fn entries(corpus: &Path) -> Result<Vec<Entry>> {
 }
 
 impl Entry {
-    pub fn load(&self) -> Result<(Run, Vec<Fault>)> {
+    pub fn faults(&self) -> Result<(Origin, Vec<Fault>)> {
         let path =
             Some(self.folder.join(TRUTH)).filter(|path| path.is_file()).unwrap_or_else(|| self.folder.join(FAULTS));
         let read = || {
             let text = std::io::read_to_string(formats::open_text(&path)?)?;
-            anyhow::Ok(if path.ends_with(TRUTH) {
-                serde_json::from_str::<Truth>(&text)?.faults.into_iter().map(Fault::Place).collect()
-            } else {
-                text.lines()
-                    .map(str::trim)
-                    .filter(|name| !name.is_empty())
-                    .map(|name| Fault::Element(name.into()))
-                    .collect()
-            })
+            if path.ends_with(TRUTH) {
+                let Truth { origin, faults, .. } = serde_json::from_str(&text)?;
+                return Ok((origin, faults.into_iter().map(Fault::Place).collect()));
+            }
+            let names = text.lines().map(str::trim).filter(|name| !name.is_empty());
+            anyhow::Ok((Truth::origin_of_real_bugs(), names.map(|name| Fault::Element(name.into())).collect()))
         };
-        let faults = read().with_context(|| path.display().to_string())?;
+        read().with_context(|| path.display().to_string())
+    }
+
+    pub fn run(&self) -> Result<Run> {
         let runs = Scanner::default().scan(&self.folder)?;
         let root = self.folder.canonicalize()?.join("source");
         let newest = runs.last().expect("a scan that succeeds finds a run");
-        Ok((super::load(newest, &root.canonicalize().unwrap_or(root))?.run, faults))
+        Ok(super::load(newest, &root.canonicalize().unwrap_or(root))?.run)
     }
 }
 

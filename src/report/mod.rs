@@ -18,6 +18,7 @@ use crate::{
         text::{count, first_few},
     },
     engine::{Added, Inspection, ModelVersion, Outcome, Ranking, Suspect},
+    experiment::Tally,
 };
 
 /// The reasons of this many suspects are spelled out.
@@ -83,6 +84,22 @@ pub fn run(report: &Report, with_next_step: bool) -> String {
     let next = (with_next_step && !report.failing.is_empty())
         .then(|| format!("For the suspects: `whodunit{named}`, or `whodunit rank{named}`"));
     failing.chain(more).chain([summary]).chain(next).join("\n")
+}
+
+/// `noun` is what was tried.
+pub fn tally(tally: &Tally, noun: &str) -> String {
+    let earlier = if tally.earlier > 0 { format!(", after {} in earlier runs", tally.earlier) } else { String::new() };
+    let summary = format!(
+        "Tried {} in {:.0} s, and kept {}{earlier}",
+        count(tally.tried, noun),
+        tally.seconds,
+        count(tally.kept, "failure")
+    );
+    let dropped = tally.dropped.iter().sorted_by_key(|(_, count)| std::cmp::Reverse(**count));
+    let dropped = dropped.map(|(why, count)| format!("{count:>7} dropped: {why}"));
+    let left = (tally.left > 0)
+        .then(|| format!("{} still to try; the same command goes on from here", count(tally.left, noun)));
+    [summary].into_iter().chain(dropped).chain(left).join("\n")
 }
 
 pub fn stage(stage: &Stage) -> String {

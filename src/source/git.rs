@@ -6,10 +6,11 @@ use std::{
     process::{Command, Stdio},
 };
 
+use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use crate::domain::History;
+use crate::{domain::History, formats};
 
 /// Blame looks this many commits back, so that its cost does not grow with the age of a project.
 pub const RECENT_COMMITS: u32 = 50;
@@ -64,10 +65,44 @@ impl Blame {
     }
 }
 
+/// A file, by its path from `root`, as it was at a revision.
+pub fn file_at(root: &Path, revision: &str, path: &str) -> Option<String> {
+    let bytes = output(root, &["cat-file", "blob", &format!("{revision}:./{path}")]).ok()?;
+    std::io::read_to_string(formats::decode(&bytes[..])).ok()
+}
+
+/// The full hash of the commit that a user's `revision` names.
+pub fn commit(root: &Path, revision: &str) -> Result<String> {
+    let named = run(root, &["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")]);
+    Ok(named.with_context(|| format!("{}: git knows no commit {revision} there", root.display()))?.trim().to_owned())
+}
+
+/// The paths under `root`, and from it, that differ between a commit and its first parent.
+pub fn changed_files(root: &Path, commit: &str) -> Result<Vec<String>> {
+    let listed = run(root, &["diff-tree", "-r", "-z", "--name-only", "--relative", &format!("{commit}^"), commit])?;
+    Ok(listed.split_terminator('\0').map(str::to_owned).collect())
+}
+
+pub fn run(root: &Path, arguments: &[&str]) -> Result<String> {
+    Ok(String::from_utf8_lossy(&output(root, arguments)?).into_owned())
+}
+
 fn git(root: &Path, arguments: &[&str]) -> Option<String> {
+    run(root, arguments).ok()
+}
+
+fn output(root: &Path, arguments: &[&str]) -> Result<Vec<u8>> {
     let mut command = Command::new("git");
     // A partial clone would otherwise fetch old versions of files from its remote.
-    command.arg("-C").arg(root).args(arguments).env("GIT_NO_LAZY_FETCH", "1").stdin(Stdio::null());
-    let output = command.output().ok().filter(|output| output.status.success())?;
-    Some(String::from_utf8_lossy(&output.stdout).into_owned())
+    command.arg("-C").arg(root).args(arguments).env("GIT_NO_LAZY_FETCH", "1").env("GIT_LITERAL_PATHSPECS", "1");
+    // Under a hook these name the user's repository, whichever folder git is pointed at.
+    let output = command
+        .env_remove("GIT_DIR")
+        .env_remove("GIT_WORK_TREE")
+        .env_remove("GIT_INDEX_FILE")
+        .stdin(Stdio::null())
+        .output()
+        .context("cannot start git")?;
+    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
+    Ok(output.stdout)
 }

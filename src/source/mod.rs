@@ -1,8 +1,9 @@
 //! What the source tree knows: methods and statements from tree-sitter, and history from git.
 
+pub mod edits;
 pub mod git;
 pub mod names;
-mod syntax;
+pub mod syntax;
 mod test_code;
 
 pub use syntax::{Definition, Outline, is_c_or_cpp};

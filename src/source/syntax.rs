@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use itertools::Itertools;
-use tree_sitter::{Node, Parser};
+use tree_sitter::{Node, Parser, Tree};
 
 use crate::domain::StatementKind;
 
@@ -33,24 +33,36 @@ pub fn is_c_or_cpp(path: &str) -> bool {
     extension == "c" || CPP_EXTENSIONS.contains(&extension.as_str())
 }
 
+/// `None` for a file in another language.
+pub fn parse(path: &str, text: &str) -> Option<Tree> {
+    let language = if path.ends_with(".c") { tree_sitter_c::LANGUAGE } else { tree_sitter_cpp::LANGUAGE };
+    let mut parser = Parser::new();
+    parser.set_language(&language.into()).expect("the grammars match the tree-sitter version");
+    is_c_or_cpp(path).then(|| parser.parse(text, None))?
+}
+
+/// `root` and its descendants in source order, less what lies under a node that is not `entered`.
+/// A cursor, not recursion: generated code nests deeply enough to overflow the stack.
+pub fn walk<'a>(root: Node<'a>, entered: impl Fn(Node<'a>) -> bool) -> impl Iterator<Item = Node<'a>> {
+    let mut cursor = root.walk();
+    std::iter::successors(Some(root), move |&node| {
+        if !(entered(node) && cursor.goto_first_child()) {
+            while !cursor.goto_next_sibling() {
+                cursor.goto_parent().then_some(())?;
+            }
+        }
+        Some(cursor.node())
+    })
+}
+
 impl Outline {
     pub fn parse(path: &str, text: &str) -> Self {
-        if !is_c_or_cpp(path) {
-            return Self::default();
-        }
-        let language = if path.ends_with(".c") { tree_sitter_c::LANGUAGE } else { tree_sitter_cpp::LANGUAGE };
-        let mut parser = Parser::new();
-        parser.set_language(&language.into()).expect("the grammars match the tree-sitter version");
-        let Some(tree) = parser.parse(text, None) else { return Self::default() };
-
+        let Some(tree) = parse(path, text) else { return Self::default() };
         let rows = text.split('\n').collect_vec();
         let mut outline = Self { definitions: Vec::new(), lines: vec![Default::default(); rows.len()] };
         let mut scopes: Vec<(usize, &str)> = Vec::new();
         let mut template_row = None;
-        // A cursor, not recursion: generated code nests deeply enough to overflow the stack.
-        let mut cursor = tree.walk();
-        loop {
-            let node = cursor.node();
+        for node in walk(tree.root_node(), |_| true) {
             if node.is_named() {
                 while scopes.pop_if(|(end, _)| *end <= node.start_byte()).is_some() {}
                 match node.kind() {
@@ -68,15 +80,8 @@ impl Outline {
                 }
             }
             outline.note_statement(node);
-            if cursor.goto_first_child() {
-                continue;
-            }
-            while !cursor.goto_next_sibling() {
-                if !cursor.goto_parent() {
-                    return outline;
-                }
-            }
         }
+        outline
     }
 
     /// The kind of the first statement that starts on a line, and the number of decisions on it.
@@ -156,7 +161,7 @@ fn declared(definition: Node) -> Option<(Node, Node)> {
     found
 }
 
-fn slice<'a>(node: Node, text: &'a str) -> &'a str {
+pub fn slice<'a>(node: Node, text: &'a str) -> &'a str {
     &text[node.byte_range()]
 }
 
