@@ -12,6 +12,7 @@ pub mod formats;
 pub mod ingest;
 pub mod learn;
 pub mod report;
+pub mod review;
 pub mod source;
 mod store;
 pub mod tui;

@@ -6,10 +6,12 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::{
     config::DEFAULT_RESULTS,
-    domain::Level,
-    eval::Split,
+    domain::{Level, RemarkKind},
+    engine::Material,
+    eval::{Choice, Corpora, Granularity, Grouping, Seeded, Split},
+    evidence::Family,
     formats::manifest::Shard,
-    learn::{DeviceChoice, Preset, Recipe, gp::Fitness},
+    learn::{DeviceChoice, Preset, Recipe, gp::Fitness, legato::GraphKind},
 };
 
 /// Finds the function behind a failing C or C++ test.
@@ -35,6 +37,9 @@ pub struct Cli {
     /// Rebuild and rerun the tests whenever a source is saved (the terminal interface and `run`)
     #[arg(long, global = true)]
     pub watch: bool,
+    /// A revision at which the tests passed: what was edited since is more suspect (the terminal interface and `rank`)
+    #[arg(long, global = true, value_name = "REV")]
+    pub since: Option<String>,
     /// How results are printed
     #[arg(long, global = true, value_enum, default_value_t)]
     pub format: Format,
@@ -47,6 +52,12 @@ pub enum Format {
     Json,
     /// For eval
     Csv,
+    /// For rank and review
+    Markdown,
+    /// For rank: SARIF 2.1.0
+    Sarif,
+    /// For rank: FILE:LINE: and a message, as a compiler writes
+    Lines,
 }
 
 #[derive(Subcommand)]
@@ -75,16 +86,78 @@ pub enum Command {
     /// Confirm or reject suspects; list, export and import labels
     #[command(subcommand)]
     Label(LabelCommand),
+    /// Hand a failure to a teammate who lacks its run
+    #[command(subcommand)]
+    Failure(FailureCommand),
+    /// Report how far the pseudo-labels can be trusted, and what there is to audit and settle
+    Review {
+        /// Show how this failure gets its pseudo-labels: its number, or the name of one of its tests
+        #[arg(long)]
+        failure: Option<String>,
+    },
+    /// Store each run and retrain on each label, with no terminal
+    Watch {
+        #[arg(default_value = DEFAULT_RESULTS)]
+        results: PathBuf,
+    },
     /// Train on the store's labels, or on a corpus
     Train(TrainArgs),
     /// Cross-validate models, each fold trained from scratch
     Eval(EvalArgs),
+    /// Print, as JSON, the graphs that a LEGATO model reads and what it computes of them
+    Graphs(GraphsArgs),
     /// Plant faults in a copy of the project, and keep those that a test notices as labelled failures
     Seed(SeedArgs),
     /// Replay the history's fixes in a copy of the project, and keep their bugs as labelled failures
     Mine(MineArgs),
-    /// List the model versions in the store
-    Models,
+    /// List the model versions in the store, choose among them, and share them
+    Models {
+        #[command(subcommand)]
+        command: Option<ModelsCommand>,
+    },
+    /// Print a shell's completions
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    Man,
+}
+
+#[derive(Subcommand)]
+pub enum ModelsCommand {
+    /// Make a version the active one, and keep it so
+    Pin {
+        /// Such as gp:3, or gp for the active one
+        version: String,
+    },
+    /// Let new versions take over again
+    Unpin {
+        /// gp or legato
+        version: String,
+    },
+    /// Go back to the version before the active one, and pin it
+    Rollback {
+        /// gp or legato
+        version: String,
+    },
+    /// Write a version to a file; .zst compresses it
+    Export {
+        /// Such as gp:3, or gp for the active one
+        version: String,
+        file: PathBuf,
+    },
+    /// Add a model file as a version, which takes over unless it is worse
+    Import { file: PathBuf },
+}
+
+#[derive(Subcommand)]
+pub enum FailureCommand {
+    /// Write a failure to a file, with its run, its labels and the covered sources
+    Export {
+        file: PathBuf,
+        #[command(flatten)]
+        on: FailureArg,
+    },
+    /// Add an exported failure to the store
+    Import { file: PathBuf },
 }
 
 #[derive(Args, Clone)]
@@ -217,6 +290,9 @@ pub struct RankArgs {
     /// Rank for this failing test alone
     #[arg(long, value_name = "NAME")]
     pub test: Option<String>,
+    /// Rank this stored failure and not RESULTS: its number, or the name of one of its tests
+    #[arg(long, conflicts_with_all = ["test", "results"])]
+    pub failure: Option<String>,
 }
 
 #[derive(Subcommand)]
@@ -225,11 +301,45 @@ pub enum LabelCommand {
     Confirm(LabelArgs),
     /// Record that a method is not at fault
     Reject(LabelArgs),
-    /// Take back your latest label on a failure
+    /// Record that the code is not at fault, which keeps the failure out of training
+    Dismiss {
+        cause: RemarkKind,
+        #[command(flatten)]
+        on: FailureArg,
+    },
+    /// Write a note on a failure
+    Note {
+        text: String,
+        #[command(flatten)]
+        on: FailureArg,
+    },
+    /// Suggest the methods that were edited before the failure's tests passed again
+    FromFix {
+        /// Confirm them
+        #[arg(long)]
+        accept: bool,
+        #[command(flatten)]
+        on: FailureArg,
+    },
+    /// Suggest the methods that a commit edits
+    FromCommit {
+        #[arg(value_name = "REV")]
+        revision: String,
+        /// Confirm them
+        #[arg(long)]
+        accept: bool,
+        #[command(flatten)]
+        on: FailureArg,
+    },
+    /// Take back your latest decision on a failure
     Undo(FailureArg),
+    /// List the unanswered failures, by what a label would teach
+    Queue,
     /// List the labels in force
     List,
-    /// Write the labels in force to standard output
+    /// List every label, note and undoing
+    History,
+    /// Write every label, note and undoing to standard output, as JSON Lines
     Export,
     /// Add the labels of an exported file
     Import { file: PathBuf },
@@ -239,6 +349,12 @@ pub enum LabelCommand {
 pub struct LabelArgs {
     /// A name, or FILE:LINE
     pub method: String,
+    /// It answers a guess that `whodunit review` drew for the audit
+    #[arg(long)]
+    pub audit: bool,
+    /// It settles a dispute that `whodunit review` lists
+    #[arg(long, conflicts_with = "audit")]
+    pub settle: bool,
     #[command(flatten)]
     pub on: FailureArg,
 }
@@ -252,12 +368,15 @@ pub struct FailureArg {
 
 #[derive(Args)]
 pub struct TrainArgs {
-    /// gp, legato, or auto for each that this build has
+    /// gp, legato, auto for each that this build has, or one of LEGATO's baselines and variants
     #[arg(long, default_value = "auto")]
     pub model: String,
-    /// Learn from this corpus and not from the store
+    /// Learn from this corpus and not from the store; it may be given more than once
     #[arg(long, value_name = "DIR")]
-    pub corpus: Option<PathBuf>,
+    pub corpus: Vec<PathBuf>,
+    /// Leave some seeded faults out, and write them to this file: the set that is built in, to check models by
+    #[arg(long, value_name = "FILE", hide_short_help = true)]
+    pub set_aside: Option<PathBuf>,
     /// Do not start from the shipped model
     #[arg(long)]
     pub from_scratch: bool,
@@ -270,8 +389,8 @@ pub struct TrainArgs {
 
 #[derive(Args)]
 pub struct EvalArgs {
-    /// A folder of labelled results directories [default: the store]
-    pub corpus: Option<PathBuf>,
+    /// Folders of labelled results directories [default: the store]
+    pub corpus: Vec<PathBuf>,
     /// Models, separated by commas; gp/FITNESS is GP with that fitness. The others are held against the first
     #[arg(long, value_delimiter = ',', default_value = "ochiai,ochiai-line,auto")]
     pub model: Vec<String>,
@@ -281,9 +400,6 @@ pub struct EvalArgs {
     /// How many folds, unless the split is by project
     #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u16).range(2..), value_name = "K")]
     pub folds: u16,
-    /// The share of the training failures that keep their labels, such as 0.08
-    #[arg(long, default_value_t = 1.0, value_parser = share, value_name = "SHARE")]
-    pub labelled: f64,
     /// How many times to go through the folds, dealt anew each time
     #[arg(long, default_value = "1", value_name = "N")]
     pub repeats: NonZeroUsize,
@@ -307,11 +423,52 @@ pub struct LearningArgs {
     /// The same seed gives the same model on the CPU
     #[arg(long, default_value_t = 0, value_name = "N")]
     pub seed: u64,
+    /// The share of the training failures that keep their labels, such as 0.08
+    #[arg(long, default_value_t = 1.0, value_parser = share, value_name = "SHARE")]
+    pub labelled: f64,
+    /// Which failures keep their labels
+    #[arg(long, value_enum, default_value_t)]
+    pub choose: Choice,
+    /// What seeded faults are for, where there are real ones too
+    #[arg(long, value_enum, default_value_t)]
+    pub seeded: Seeded,
+    /// LEGATO's graph
+    #[arg(long, value_enum, default_value_t)]
+    pub graph: GraphKind,
+    /// LEGATO's epochs, at most [default: 30, or 6 in a fine-tune]
+    #[arg(long, value_name = "N")]
+    pub epochs: Option<NonZeroUsize>,
+    /// Do without one kind of evidence
+    #[arg(long, value_enum, value_name = "KIND")]
+    pub without: Option<Family>,
+    /// A corpus's coverage
+    #[arg(long, value_enum, default_value_t)]
+    pub coverage: Granularity,
+    /// Which failing tests a fault is ranked by, where a corpus's run has several faults
+    #[arg(long, value_enum, default_value_t)]
+    pub grouping: Grouping,
+    /// Keep each corpus entry's evidence in this folder, for the next command
+    #[arg(long, value_name = "DIR", env = "WHODUNIT_CORPUS_CACHE")]
+    pub cache: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct GraphsArgs {
+    /// A LEGATO model file
+    pub model: PathBuf,
+    pub corpus: Vec<PathBuf>,
+    #[command(flatten)]
+    pub learning: LearningArgs,
 }
 
 impl LearningArgs {
+    pub fn material(&self, folders: &[PathBuf], whole: bool) -> Material {
+        Material { corpora: Corpora { folders: folders.into(), cache: self.cache.clone(), coverage: self.coverage, grouping: self.grouping }, whole }
+    }
+
     pub fn recipe(&self, device: DeviceChoice) -> Recipe {
-        Recipe { preset: self.preset, device, seed: self.seed, fitness: self.fitness }
+        let Self { preset, seed, fitness, graph, without, .. } = *self;
+ Recipe { preset, device, seed, fitness, graph, without, scheme: None, epochs: self.epochs.map(Into::into) }
     }
 }
 

@@ -2,22 +2,22 @@
 
 mod args;
 mod experiments;
+mod labelling;
 mod learning;
 mod output;
 mod running;
+mod watching;
 
 use std::{io::IsTerminal, path::Path, process::ExitCode};
 
 use anyhow::{Result, ensure};
-use args::{Cli, Command, Format, LabelArgs, LabelCommand, RankArgs};
-use clap::Parser;
+use args::{Cli, Command, Format, RankArgs};
+use clap::{CommandFactory, Parser};
 use itertools::Itertools;
-use serde_json::json;
 
 use crate::{
     config::Project,
-    domain::{Judgement, text},
-    engine::{self, Workspace},
+    engine::{self, Query, Workspace},
     report, tui,
 };
 
@@ -31,51 +31,92 @@ pub fn main() -> ExitCode {
 fn run(cli: Cli) -> Result<ExitCode> {
     let project = Project::locate(cli.source.as_deref(), cli.store.as_deref())?;
     let format = cli.format;
-    ensure!(format != Format::Csv || matches!(cli.command, Some(Command::Eval(_))), "only eval writes CSV");
+    match (format, &cli.command) {
+        (Format::Csv, command) => ensure!(matches!(command, Some(Command::Eval(_))), "only eval writes CSV"),
+        (Format::Markdown, command) => ensure!(matches!(command, Some(Command::Rank(_) | Command::Review { .. })), "only rank and review write Markdown"),
+        (Format::Sarif | Format::Lines, command) => ensure!(matches!(command, Some(Command::Rank(_))), "only rank writes that format"),
+        (Format::Text | Format::Json, _) => {}
+    }
     match &cli.command {
         None => {
-            ensure!(
-                has_terminal(),
-                "this needs a terminal; `whodunit rank {}` prints the suspects",
-                cli.results.display()
-            );
-            tui::run(engine::Options { project, results: cli.results, device: cli.device, rerun_on_save: cli.watch })?;
+            ensure!(has_terminal(), "this needs a terminal; `whodunit rank {}` prints the suspects", cli.results.display());
+            tui::run(cli.options(project, &cli.results))?;
         }
+        Some(Command::Watch { results }) => watching::watch(cli.options(project, results), format)?,
         Some(Command::Demo) => running::demo(&cli)?,
         Some(Command::Run(args)) => return running::run(&cli, args),
         Some(Command::Flags { cflags, libs }) => running::flags(*cflags, *libs, format)?,
         Some(Command::Doctor(args)) => return running::doctor(&cli, args),
-        Some(Command::Rank(args)) => rank(&project, args, format)?,
+        Some(Command::Rank(args)) => rank(&project, args, cli.since.as_deref(), format)?,
         Some(Command::Inspect { path }) => {
             let inspection = engine::inspect(path, &project.source)?;
             output::warn(&inspection.warnings);
             format.print(&inspection, report::inspection)?;
         }
         Some(Command::Add { results }) => add(&project, results, format)?,
-        Some(Command::Label(command)) => label(&project, command, format)?,
+        Some(Command::Label(command)) => labelling::label(&project, command, format)?,
+        Some(Command::Failure(command)) => labelling::failure(&project, command, format)?,
+        Some(Command::Review { failure }) => labelling::review(&project, failure.as_deref(), format)?,
         Some(Command::Train(args)) => learning::train(&project, args, cli.device, format)?,
         Some(Command::Eval(args)) => learning::eval(&project, args, cli.device, format)?,
+        Some(Command::Graphs(args)) => learning::graphs(&project, args, cli.device)?,
         Some(Command::Seed(args)) => return experiments::seed(&cli, args),
         Some(Command::Mine(args)) => return experiments::mine(&cli, args),
-        Some(Command::Models) => {
-            format.print(&Workspace::open_to_read(&project)?.model_versions()?[..], report::models)?
-        }
+        Some(Command::Models { command }) => learning::models(&project, command.as_ref(), format)?,
+        Some(Command::Completions { shell }) => output::generated(|out| {
+            clap_complete::generate(*shell, &mut Cli::command(), "whodunit", out);
+            Ok(())
+        })?,
+        Some(Command::Man) => output::generated(manual)?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+impl Cli {
+    fn options(&self, project: Project, results: &Path) -> engine::Options {
+        engine::Options { project, results: results.to_owned(), device: self.device, rerun_on_save: self.watch, since: self.since.clone() }
+    }
 }
 
 fn has_terminal() -> bool {
     std::io::stdin().is_terminal() && std::io::stdout().is_terminal()
 }
 
-fn rank(project: &Project, args: &RankArgs, format: Format) -> Result<()> {
-    let mut ranking =
-        Workspace::open_to_read(project)?.rank(&args.results, &args.model, args.level, args.test.as_deref())?;
+fn rank(project: &Project, args: &RankArgs, since: Option<&str>, format: Format) -> Result<()> {
+    let workspace = Workspace::open_to_read(project)?;
+    let query = Query { model: &args.model, level: args.level, test: args.test.as_deref(), since };
+    let mut ranking = match &args.failure {
+        Some(failure) => workspace.rank_failure(&workspace.failure(Some(failure))?, query)?,
+        None => workspace.rank(&args.results, query)?,
+    };
     if args.top > 0 {
         ranking.suspects.truncate(args.top);
     }
     output::warn(&ranking.warnings);
-    format.print(&ranking, report::ranking)
+    match format {
+        Format::Sarif => Format::Json.print(&report::ranking::sarif(&ranking), |_| String::new()),
+        Format::Markdown => format.print(&ranking, report::ranking::markdown),
+        Format::Lines => format.print(&ranking, report::ranking::lines),
+        _ => format.print(&ranking, report::ranking::text),
+    }
+}
+
+/// One page, with each command's own options after the shared ones.
+fn manual(out: &mut Vec<u8>) -> std::io::Result<()> {
+    let root = Cli::command().disable_help_subcommand(true);
+    clap_mangen::Man::new(root.clone().mut_subcommands(|command| command.hide(true))).render(out)?;
+    let mut open = root.get_subcommands().map(|command| (format!("whodunit {}", command.get_name()), command)).collect_vec();
+    open.reverse();
+    while let Some((name, command)) = open.pop() {
+        let (page, mut sections) = (clap_mangen::Man::new(command.clone().bin_name(&name).disable_help_flag(true)), Vec::new());
+        page.render_synopsis_section(&mut sections)?;
+        page.render_description_section(&mut sections)?;
+        page.render_options_section(&mut sections)?;
+        let body = String::from_utf8_lossy(&sections).lines().map(|line| if line.starts_with(".SH") { ".PP" } else { line }).join("\n");
+        out.extend(format!(".SH \"{}\"\n{body}\n", name.to_uppercase()).bytes());
+        open.extend(command.get_subcommands().map(|own| (format!("{name} {}", own.get_name()), own)).collect_vec().into_iter().rev());
+    }
+    Ok(())
 }
 
 fn add(project: &Project, results: &Path, format: Format) -> Result<()> {
@@ -87,45 +128,4 @@ fn add(project: &Project, results: &Path, format: Format) -> Result<()> {
     let last = refused.pop();
     refused.iter().for_each(output::complain);
     last.map_or(Ok(()), Err)
-}
-
-fn label(project: &Project, command: &LabelCommand, format: Format) -> Result<()> {
-    let workspace =
-        if matches!(command, LabelCommand::Import { .. }) { Workspace::open } else { Workspace::open_to_read }(
-            project,
-        )?;
-    let judge = |args: &LabelArgs, verdict: Judgement| {
-        let stored = workspace.failure(args.on.failure.as_deref())?;
-        format.print(&workspace.label_named(&stored, &args.method, verdict)?, |label| {
-            format!(
-                "{} is {} for failure {} ({})",
-                label.method.name,
-                verdict.past_tense(),
-                stored.id,
-                stored.failure.title()
-            )
-        })
-    };
-    match command {
-        LabelCommand::Confirm(args) => judge(args, Judgement::Confirm),
-        LabelCommand::Reject(args) => judge(args, Judgement::Reject),
-        LabelCommand::Undo(on) => {
-            let undone = workspace.undo(&workspace.failure(on.failure.as_deref())?.failure.key)?;
-            format.print(&undone, |label| format!("{} is no longer {}", label.method.name, label.verdict.past_tense()))
-        }
-        LabelCommand::List => format.print(&workspace.labels()?[..], report::labels),
-        LabelCommand::Export => Format::Json.print(&workspace.export_labels()?, |_| String::new()),
-        LabelCommand::Import { file } => {
-            let (added, waiting) = workspace.import_labels(file)?;
-            if waiting > 0 {
-                output::warn(&[format!(
-                    "{} will count once their runs are added to this store",
-                    text::count(waiting, "label")
-                )]);
-            }
-            format.print(&json!({ "added": added, "waiting": waiting }), |_| {
-                format!("Added {}", text::count(added, "label"))
-            })
-        }
-    }
 }

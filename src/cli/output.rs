@@ -7,16 +7,35 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
 use super::args::Format;
-use crate::domain::text::printable;
+use crate::{domain::text::printable, report::Markup};
 
 impl Format {
     pub fn print<T: Serialize + ?Sized>(self, value: &T, as_text: impl FnOnce(&T) -> String) -> Result<()> {
         let text = if self == Self::Json { serde_json::to_string_pretty(value)? } else { as_text(value) };
-        match writeln!(io::stdout(), "{}", printable(&text)) {
-            // As under `| head`: the reader has all that it wants.
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-            outcome => Ok(outcome?),
-        }
+        if text.is_empty() { Ok(()) } else { line(&text) }
+    }
+
+    pub fn markup(self) -> Markup {
+        if self == Self::Markdown { Markup::Markdown } else { Markup::Text }
+    }
+}
+
+pub fn line(text: &str) -> Result<()> {
+    write(format!("{}\n", printable(text)).as_bytes())
+}
+
+/// What a library makes of our own text, tabs and all.
+pub fn generated(make: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> Result<()> {
+    let mut bytes = Vec::new();
+    make(&mut bytes)?;
+    write(&bytes)
+}
+
+fn write(bytes: &[u8]) -> Result<()> {
+    match io::stdout().write_all(bytes) {
+        // As under `| head`: the reader has all that it wants.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => Ok(outcome?),
     }
 }
 

@@ -25,7 +25,7 @@ use crate::{
     config::{DEFAULT_RESULTS, Project},
     domain::Level,
     engine::{
-        self, Workspace,
+        self, Query, Workspace,
         orders::{self, Order, Orderer},
     },
     report, tui,
@@ -117,10 +117,14 @@ fn project_and_recipe(cli: &Cli, args: &TestArgs) -> Result<(Project, Result<Rec
 
 /// Tests have process groups of their own, which the terminal's Ctrl-C does not reach.
 pub fn quit_on_signal(orderer: Orderer) -> Result<()> {
+    on_signal(move || orderer.give(Order::Quit))
+}
+
+pub fn on_signal(act: impl Fn() + Send + 'static) -> Result<()> {
     // Under nohup, a hangup is to be ignored, as before.
     let hangup = Some(SIGHUP).filter(|_| !crate::collect::is_ignored(SIGHUP));
     let mut signals = Signals::new([SIGINT, SIGTERM].into_iter().chain(hangup))?;
-    thread::spawn(move || signals.forever().for_each(|_| orderer.give(Order::Quit)));
+    thread::spawn(move || signals.forever().for_each(|_| act()));
     Ok(())
 }
 
@@ -143,12 +147,12 @@ fn print_suspects(project: &Project, results: &Path, format: Format) -> Result<(
     let added = workspace.add(results)?.into_iter().collect::<Result<Vec<_>>>()?;
     let rank = |failure: &engine::AddedFailure| {
         let mut ranking =
-            workspace.rank_failure(&workspace.failure(Some(&failure.id.to_string()))?, "auto", Level::Method)?;
+            workspace.rank_failure(&workspace.failure(Some(&failure.id.to_string()))?, Query { model: "auto", level: Level::Method, test: None, since: None })?;
         ranking.suspects.truncate(3);
         Ok(ranking)
     };
     let rankings = added.iter().flat_map(|added| &added.failures).take(5).map(rank).collect::<Result<Vec<_>>>()?;
-    format.print(&rankings, |rankings| rankings.iter().map(report::ranking).join("\n\n"))
+    format.print(&rankings, |rankings| rankings.iter().map(report::ranking::text).join("\n\n"))
 }
 
 pub fn flags(cflags: bool, libs: bool, format: Format) -> Result<()> {
@@ -183,12 +187,7 @@ pub fn demo(cli: &Cli) -> Result<()> {
     let recipe = demo::unpack(&project.source)?;
     let shown = with_progress(&project, &recipe, true, &orders.stop).and_then(|_| {
         if super::has_terminal() && cli.format == Format::Text {
-            tui::run(engine::Options {
-                project: project.clone(),
-                results: recipe.out.clone(),
-                device: cli.device,
-                rerun_on_save: cli.watch,
-            })
+            tui::run(cli.options(project.clone(), &recipe.out))
         } else {
             print_suspects(&project, &recipe.out, cli.format)
         }

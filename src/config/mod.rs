@@ -1,4 +1,6 @@
-//! Where files live.
+//! Settings, and where files live.
+
+mod settings;
 
 use std::{
     fs,
@@ -8,6 +10,8 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use directories::ProjectDirs;
 
+pub use settings::Settings;
+
 pub const DEFAULT_RESULTS: &str = "test-results";
 
 /// The project being triaged.
@@ -16,6 +20,7 @@ pub struct Project {
     /// Canonical, so that other paths can be held against it.
     pub source: PathBuf,
     pub store: PathBuf,
+    pub settings: Settings,
 }
 
 impl Project {
@@ -29,7 +34,7 @@ impl Project {
         };
         ensure!(source.is_dir(), "{}: the source root is not a folder; check --source", source.display());
         let source = source.canonicalize()?;
-        Ok(Self { store: store.map_or_else(|| source.join(".whodunit"), Path::to_owned), source })
+        Ok(Self { store: store.map_or_else(|| source.join(".whodunit"), Path::to_owned), source, settings: Settings::load()? })
     }
 
     /// The name of its folder.

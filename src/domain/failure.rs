@@ -2,7 +2,9 @@
 
 use itertools::Itertools;
 
-use super::Run;
+use serde::{Deserialize, Serialize};
+
+use super::{MethodKey, Run};
 
 /// Failing tests of one run that look like one fault.
 #[derive(Clone, Debug, PartialEq)]
@@ -15,6 +17,17 @@ pub struct Failure {
     pub names: Vec<String>,
     /// Its tests also passed, so no model learns from it.
     pub flaky: bool,
+}
+
+/// A method that differs between a run's sources and another version of them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Edit {
+    #[serde(flatten)]
+    pub method: MethodKey,
+    /// As numbered in the run.
+    pub lines: Vec<u32>,
+    /// From the run's version to the other.
+    pub diff: String,
 }
 
 impl Failure {

@@ -29,12 +29,65 @@ pub enum Judgement {
 pub enum Origin {
     /// Somebody's own verdict
     Person,
+    /// Somebody's verdict on a pseudo-label that was drawn at random
+    Audit,
+    /// A verdict that settles a dispute
+    Review,
     /// A fix that somebody accepted as the answer
     Fix,
     /// A fix in the repository's history
     History,
     /// A planted fault
     Seeded,
+}
+
+/// What somebody says of a failure as a whole.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Remark {
+    pub failure: String,
+    #[serde(rename = "remark")]
+    pub kind: RemarkKind,
+    pub text: String,
+    pub author: String,
+    pub time: jiff::Timestamp,
+}
+
+/// All but a note say that the code is not at fault, which keeps the failure out of training.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum RemarkKind {
+    #[value(skip)]
+    Note,
+    BadTest,
+    Flaky,
+    Environment,
+}
+
+impl RemarkKind {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Note => "note",
+            Self::BadTest => "bad test",
+            Self::Flaky => "flaky",
+            Self::Environment => "environment",
+        }
+    }
+}
+
+impl Origin {
+    pub fn is_somebodys(self) -> bool {
+        !matches!(self, Self::History | Self::Seeded)
+    }
+
+    /// What a failure with such a label counts for in training. A diff may hold incidental edits, and a planted
+    /// fault only resembles a real one.
+    pub fn weight(self) -> f64 {
+        match self {
+            Self::Seeded => 0.25,
+            Self::History => 1.0,
+            _ => 2.0,
+        }
+    }
 }
 
 impl Judgement {

@@ -21,6 +21,11 @@ pub fn softmax(scores: &[f64]) -> Vec<f64> {
     scores.iter().map(|score| (score - total).exp()).collect()
 }
 
+/// What a label would teach a model with these beliefs: the chance that two draws from them differ.
+pub fn lesson(beliefs: &[f64]) -> f64 {
+    1.0 - beliefs.iter().map(|belief| belief * belief).sum::<f64>()
+}
+
 pub fn log_sum_exp(scores: impl Iterator<Item = f64> + Clone) -> f64 {
     let top = scores.clone().fold(f64::NEG_INFINITY, f64::max);
     top + scores.map(|score| (score - top).exp()).sum::<f64>().ln()

@@ -4,6 +4,7 @@
 
 use std::{ops::Range, sync::Arc};
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::{StatementKind, text};
@@ -89,6 +90,9 @@ pub struct History {
     pub age: u32,
     /// Recent commits that its lines come from.
     pub commits: u32,
+    /// Its lines that those wrote. Format 1 had no place for it, so it is stored beside the run.
+    #[serde(skip)]
+    pub churn: u32,
 }
 
 /// An instrumented source line.
@@ -160,6 +164,50 @@ impl Run {
             name: method.name.clone(),
             signature: method.signature.clone(),
         }
+    }
+
+    /// The methods that one of these tests ran, in order, test code aside.
+    pub fn suspects_of(&self, tests: &[usize]) -> Vec<&Method> {
+        let hits = tests.iter().flat_map(|&test| self.tests[test].lines());
+        let ran = hits.map(|hit| self.lines[hit.index as usize].method as usize).dedup().sorted_unstable().dedup();
+        ran.map(|method| &self.methods[method]).filter(|method| !self.file_of(method).is_test_code).collect()
+    }
+
+    /// Whether its coverage is of functions only.
+    pub fn has_no_lines(&self) -> bool {
+        self.lines.len() == self.methods.len() && self.line_names.is_empty()
+    }
+
+    pub fn churn(&self) -> Vec<u32> {
+        self.methods.iter().filter_map(|method| Some(method.history?.churn)).collect()
+    }
+
+    pub fn set_churn(&mut self, churn: Vec<u32>) {
+        self.methods.iter_mut().filter_map(|method| method.history.as_mut()).zip(churn).for_each(|(history, churn)| history.churn = churn);
+    }
+
+    /// The text of each file, by its path.
+    pub fn sources(&self) -> std::collections::HashMap<String, Arc<str>> {
+        self.files.iter().filter_map(|file| Some((file.path.clone(), file.text.clone()?))).collect()
+    }
+
+    /// Every list of hits of every test.
+    pub fn hits_mut(&mut self) -> impl Iterator<Item = &mut Vec<Hit>> {
+        let covered = self.tests.iter_mut().filter_map(|test| test.coverage.as_mut());
+        covered.flat_map(|Coverage { lines, calls, branches }| [lines, calls, branches])
+    }
+
+    /// The run as function-only coverage would have recorded it: a method's first line stands for all of it.
+    pub fn without_lines(mut self) -> Self {
+        for covered in self.tests.iter_mut().filter_map(|test| test.coverage.as_mut()) {
+            let method = |hit: &Hit| self.lines[hit.index as usize].method;
+            let entered = covered.lines.chunk_by(|a, b| method(a) == method(b));
+            covered.lines = entered.map(|hits| Hit { index: method(&hits[0]), ..hits[0] }).collect();
+            covered.branches.clear();
+        }
+        self.lines = self.methods.iter().map(|method| self.lines[method.lines.start as usize]).collect();
+        (0..).zip(&mut self.methods).for_each(|(line, method)| method.lines = line..line + 1);
+        Self { branches: Vec::new(), line_names: Vec::new(), ..self }
     }
 
     /// How many covered files have no source kept with the run.

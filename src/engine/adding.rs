@@ -1,6 +1,6 @@
 //! Takes results into the store.
 
-use std::path::Path;
+use std::{collections::{HashMap, HashSet}, path::Path, sync::Arc};
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -8,10 +8,10 @@ use serde::Serialize;
 
 use super::Workspace;
 use crate::{
-    domain::{Run, TestCounts, Verdict},
+    domain::{Edit, Failure, Run, Test, TestCounts, Verdict},
     formats::Format,
-    ingest::{self, Loaded, RunFolder, Scanner, failures},
-    store::Reading,
+    ingest::{self, Loaded, RunFolder, Scanner, changes, failures},
+    store::{Arrival, Edits, Reading},
 };
 
 #[derive(Clone, Debug, Serialize)]
@@ -30,7 +30,7 @@ pub struct AddedFailure {
 
 /// A run as it was stored before, or as it has just been read.
 pub(super) enum Found {
-    Stored(i64, Run),
+    Stored(i64),
     New(Loaded),
 }
 
@@ -39,6 +39,10 @@ impl Workspace {
     pub fn add(&self, results: &Path) -> Result<Vec<Result<Added>>> {
         let folders = Scanner::default().scan(results)?;
         Ok(folders.iter().map(|folder| self.keep(folder, self.find(folder)?)).collect())
+    }
+
+    pub(super) fn is_stored(&self, folder: &RunFolder) -> Result<bool> {
+        Ok(self.store.run_of(&reading(folder)?)?.is_some_and(|stored| stored.files_without_source == 0))
     }
 
     /// Results that were stored before come with the sources of that time, whatever has been edited since.
@@ -53,13 +57,13 @@ impl Workspace {
                 return Ok(Found::New(fresh));
             }
         }
-        Ok(Found::Stored(stored.id, self.store.run(stored.id)?))
+        Ok(Found::Stored(stored.id))
     }
 
     /// A run in which every test passes is kept too. One whose failures cannot be ranked is refused.
     pub(super) fn keep(&self, folder: &RunFolder, found: Found) -> Result<Added> {
         let (id, run) = match found {
-            Found::Stored(id, run) => self.store.make_newest(id).map(|()| (id, run))?,
+            Found::Stored(id) => (id, self.store.make_newest(id).and_then(|()| self.store.run(id))?),
             Found::New(Loaded { mut run, complete }) => {
                 let failures = if run.count(Verdict::Failed) == 0 { Vec::new() } else { failures::group(&run)? };
                 let reading = reading(folder)?;
@@ -68,12 +72,46 @@ impl Workspace {
                     run.warnings
                         .push("of verdicts and coverage, only one has changed since the last run; both should".into());
                 }
-                (self.store.add_run(&run, &failures, &reading, half_new || !complete)?, run)
+                (self.store_results(&run, &failures, Arrival::Results { reading: &reading, provisional: half_new || !complete })?, run)
             }
         };
-        let own = self.store.failures()?.into_iter().filter(|stored| stored.run.id == id);
+        let own = self.store.failures_of(id)?.into_iter();
         let failures = own.map(|stored| AddedFailure { id: stored.id, tests: stored.failure.names }).collect_vec();
         Ok(Added { run: id, tests: TestCounts::of(&run.tests), failures, warnings: run.warnings })
+    }
+
+    /// Also notes what was edited since each failure's tests passed, and what was edited to make earlier ones pass.
+    fn store_results(&self, run: &Run, failures: &[Failure], arrival: Arrival) -> Result<i64> {
+        let passed: HashSet<String> = run.tests.iter().filter(|test| test.verdict == Verdict::Passed).map(Test::id).collect();
+        let mut cured = self.store.unresolved_failures()?;
+        cured.retain(|stored| !stored.failure.flaky && stored.failure.names.iter().all(|name| passed.contains(name)));
+        let mut broken_by = HashMap::new();
+        for (pass, failures) in failures.iter().map(|failure| Ok((self.store.last_pass(&failure.names)?, failure))).collect::<Result<Vec<_>>>()?.into_iter().into_group_map() {
+            let sources = self.sources_of(pass);
+            broken_by.extend(failures.into_iter().map(|failure| (&failure.key, edited(run, failure, &sources))));
+        }
+        let id = self.store.add_run(run, failures, arrival)?;
+        for stored in self.store.failures_of(id)? {
+            let edits = broken_by.get(&stored.failure.key).map_or(&[][..], Vec::as_slice);
+            self.store.set_edits(stored.id, Edits::SinceLastPass, edits)?;
+        }
+        let now = run.sources();
+        for failures in cured.chunk_by(|a, b| a.run.id == b.run.id) {
+            // A partial reading that this run has replaced is gone by now.
+            let Ok(then) = self.store.run(failures[0].run.id) else { continue };
+            failures.iter().try_for_each(|stored| self.store.set_edits(stored.id, Edits::Fix, &edited(&then, &stored.failure, &now)))?;
+        }
+        self.store.drop_old_runs(self.project.settings.keep_runs.get())?;
+        Ok(id)
+    }
+
+    pub(super) fn edits_since_last_pass(&self, run: &Run, failure: &Failure) -> Result<Vec<Edit>> {
+        Ok(edited(run, failure, &self.sources_of(self.store.last_pass(&failure.names)?)))
+    }
+
+    /// An old run that cannot be read must not keep a new one out.
+    fn sources_of(&self, run: Option<i64>) -> HashMap<String, Arc<str>> {
+        run.and_then(|run| self.store.run(run).ok()).map(|run| run.sources()).unwrap_or_default()
     }
 }
 
@@ -84,4 +122,8 @@ fn reading(folder: &RunFolder) -> Result<Reading> {
         coverage_stamp: folder.stamp(Format::has_coverage),
         time: folder.modified().try_into()?,
     })
+}
+
+fn edited(run: &Run, failure: &Failure, other: &HashMap<String, Arc<str>>) -> Vec<Edit> {
+    changes::edited_methods(run, &failure.tests, |path| other.get(path).cloned())
 }

@@ -1,7 +1,7 @@
-//! The engine behind the TUI: four threads that take requests and answer with events.
+//! The engine behind the TUI and `watch`: threads that take requests and answer with events.
 //!
-//! The tester writes results, the watcher reads them into the store, the trainer writes models to it, and the desk
-//! answers the reader.
+//! The tester writes results, the watcher reads them into the store, the trainer writes models to it, the surveyor
+//! looks it over, and the desk answers the reader.
 
 use std::{
     panic::{self, AssertUnwindSafe},
@@ -16,47 +16,53 @@ use std::{
 use anyhow::{Result, anyhow};
 
 use super::{
-    Board, Outcome, Workspace,
+    Board, Decision, ModelVersion, Outcome, Survey, Workspace,
     desk::{self, Task, Workers},
     orders::{self, Order},
-    tester, trainer, watcher,
+    surveyor, tester, trainer, watcher,
 };
 use crate::{
     collect::Stage,
     config::Project,
-    domain::{Judgement, MethodKey},
+    domain::{Entry, Level},
     learn::{DeviceChoice, Progress},
 };
 
 /// The desk answers each request with one [`Event::Answered`], in order.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Request {
-    Open {
-        failure: i64,
-    },
-    /// `failure` is a key, so a label goes to the failure that was on screen, whatever has arrived since.
-    Label {
-        failure: String,
-        method: MethodKey,
-        verdict: Judgement,
-    },
-    Undo {
-        failure: String,
-    },
+    /// `None` is the newest run, which a newer one then replaces.
+    Open(Option<i64>),
+    /// `failures` are keys, so a label goes to the failure that was on screen, whatever has arrived since.
+    Decide { failures: Vec<String>, decision: Decision },
+    /// On the failure with this key, or on any.
+    Undo(Option<String>),
     NextModel,
+    View(View),
+    Pin(ModelVersion),
+    RollBack(ModelVersion),
     Train,
     RunTests,
     /// Both training and the tests.
     Stop,
 }
 
+/// What the reader's screen needs beside a ranking.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct View {
+    pub level: Level,
+    /// The queue and the review, kept up to date.
+    pub survey: bool,
+    /// How the open failure gets its pseudo-labels.
+    pub explanation: bool,
+}
+
 #[derive(Debug)]
 pub enum Event {
+    Surveyed(Arc<Survey>),
     Board(Box<Board>),
-    /// Comes after the board that shows the request's effect. `focus` is a method that an undo has freed.
-    Answered {
-        focus: Option<MethodKey>,
-    },
+    /// Comes after the board that shows the request's effect.
+    Answered(Answer),
     Results(ResultsState),
     TrainingStarted,
     Progress(Progress),
@@ -69,6 +75,14 @@ pub enum Event {
     /// Why the tests could not be built or run, which may take many lines.
     RunFailed(String),
     Notice(Notice),
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Answer {
+    Done,
+    Undone(Vec<Entry>),
+    /// A notice has said why.
+    Failed,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -97,6 +111,8 @@ pub struct Options {
     pub results: PathBuf,
     pub device: DeviceChoice,
     pub rerun_on_save: bool,
+    /// A revision at which the tests passed.
+    pub since: Option<String>,
 }
 
 pub struct Background {
@@ -108,21 +124,27 @@ pub struct Background {
 impl Background {
     /// Returns at once; even the store is opened in the background.
     pub fn start(options: Options, emit: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        let (Options { project, results, device, rerun_on_save }, emit) = (options, Arc::new(emit) as Emit);
+        let (Options { project, results, device, rerun_on_save, since }, emit) = (options, Arc::new(emit) as Emit);
         let ((desk, tasks), (trainer, training_orders), (tester, testing_orders)) =
             (mpsc::channel(), orders::line(), orders::line());
-        let workers = Workers { trainer, tester };
+        let (surveyor, survey_orders) = orders::line();
+        let workers = Workers { trainer, tester, surveyor };
         let spawn = |work: Work| {
             let (project, emit) = (project.clone(), emit.clone());
             thread::spawn(move || match Workspace::open(&project) {
-                Ok(workspace) => work(workspace, &emit),
+                Ok(workspace) => contained(|| {
+                    work(workspace, &emit);
+                    Ok(())
+                })
+                .unwrap_or_else(|error| emit(Event::Notice(Notice::Problem(format!("{error:#}; restart whodunit"))))),
                 Err(error) => emit(Event::Results(ResultsState::Unusable(format!("{error:#}")))),
             })
         };
         let (to_desk, to_workers, out) = (desk.clone(), workers.clone(), results.clone());
         let on_save = rerun_on_save.then(|| workers.tester.clone());
         let threads = vec![
-            spawn(Box::new(move |workspace, emit| desk::run(workspace, device, &tasks, to_workers, emit))),
+            spawn(Box::new(move |workspace, emit| desk::run(workspace, (device, since), &tasks, to_workers, emit))),
+spawn(Box::new(move |workspace, emit| surveyor::run(&workspace, &survey_orders, emit))),
             spawn(Box::new(move |workspace, emit| trainer::run(&workspace, device, &training_orders, &to_desk, emit))),
             spawn(Box::new(move |workspace, emit| {
                 tester::run(&workspace.project, &out, &testing_orders, on_save, emit)
@@ -147,6 +169,7 @@ impl Drop for Background {
         // The desk ends first, so that no order of its can follow the workers' last.
         let _ = self.threads.remove(0).join();
         self.workers.give_all(Order::Quit);
+self.workers.surveyor.give(Order::Quit);
         self.threads.drain(..).for_each(|thread| drop(thread.join()));
     }
 }

@@ -1,57 +1,71 @@
-//! Making, undoing, exporting and importing labels.
+//! Making and undoing labels and remarks.
 
-use std::path::Path;
+use std::{collections::HashSet, path::Path};
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
 
 use super::{StoredFailure, Workspace};
 use crate::{
-    domain::{Judgement, Label, Level, Method, MethodKey, Origin, Run, text},
-    evidence::Case,
-    formats,
-    source::git,
+    domain::{Edit, Entry, Judgement, Label, Ledger, Method, MethodKey, Origin, Remark, RemarkKind, Run, text},
+    ingest::changes,
+    source::{self, git},
+    store::Edits,
 };
 
-const FORMAT: u32 = 1;
-const MAX_LABEL_FILE_BYTES: u64 = 256 << 20;
+const MAX_NOTE_BYTES: usize = 4000;
 
-/// What `label export` writes.
-#[derive(Serialize, Deserialize)]
-pub struct LabelFile {
-    format: u32,
-    labels: Vec<Label>,
+/// What somebody decides of a failure.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Decision {
+    Judge(Vec<MethodKey>, Judgement, Origin),
+    Remark(RemarkKind, String),
+}
+
+impl Decision {
+    pub(super) fn entries(&self, failures: &[String], author: &str) -> Vec<Entry> {
+        let (author, time) = (|| author.to_owned(), jiff::Timestamp::now());
+        let on = |failure: &String| match *self {
+            Self::Judge(ref methods, verdict, origin) => {
+                let label = |method| Label { failure: failure.clone(), method, verdict, author: author(), origin, time };
+                methods.iter().cloned().map(label).map(Entry::Label).collect()
+            }
+            Self::Remark(kind, ref said) => vec![Entry::Remark(Remark { failure: failure.clone(), kind, text: text::one_line(said), author: author(), time })],
+        };
+        failures.iter().flat_map(on).collect()
+    }
 }
 
 impl Workspace {
-    pub fn labels(&self) -> Result<Vec<Label>> {
-        self.store.labels()
+    pub fn ledger(&self) -> Result<Ledger> {
+        self.store.ledger()
+    }
+
+    /// Those that `seed` and `mine` made are left out.
+    pub fn failures(&self) -> Result<Vec<StoredFailure>> {
+        Ok(self.store.failures()?.into_iter().filter(|stored| stored.run.origin.is_none()).collect())
     }
 
     /// A failure by its number or the name of one of its tests; by default the first of the newest run that has one.
     pub fn failure(&self, wanted: Option<&str>) -> Result<StoredFailure> {
+        const NONE: &str = "the store has no failure yet; store a run with `whodunit add RESULTS`";
+        let Some(wanted) = wanted else { return self.failures()?.into_iter().next().context(NONE) };
         let failures = self.store.failures()?;
-        ensure!(!failures.is_empty(), "the store has no failure yet; store a run with `whodunit add RESULTS`");
-        let Some(wanted) = wanted else { return Ok(failures[0].clone()) };
-        let is_named =
-            |name: &String| name == wanted || name.strip_suffix(wanted).is_some_and(|suite| suite.ends_with('.'));
+        ensure!(!failures.is_empty(), NONE);
+        let is_named = |name: &String| name == wanted || name.strip_suffix(wanted).is_some_and(|suite| suite.ends_with('.'));
         let by_number = failures.iter().find(|stored| wanted.parse() == Ok(stored.id));
         let found = by_number.or_else(|| failures.iter().find(|stored| stored.failure.names.iter().any(is_named)));
         found.cloned().with_context(|| {
-            let known =
-                failures.iter().map(|stored| format!("{} ({})", stored.id, stored.failure.title())).collect_vec();
+            let known = failures.iter().map(|stored| format!("{} ({})", stored.id, stored.failure.title())).collect_vec();
             format!("the store has no failure {wanted}; it has {}", text::first_few(&known))
         })
     }
 
-    /// Labels the suspect that `method` names: by name, qualified or not, or as `file:line`.
-    pub fn label_named(&self, stored: &StoredFailure, method: &str, verdict: Judgement) -> Result<Label> {
+    /// The suspect that `method` names: by name, qualified or not, or as `file:line`.
+    pub fn suspect_named(&self, stored: &StoredFailure, method: &str) -> Result<MethodKey> {
         let run = self.store.run(stored.run.id)?;
-        let case = Case::new(&run, &stored.failure.tests, Level::Method);
-        let suspects = case.candidates.iter().map(|candidate| candidate.method(&run)).collect_vec();
-        match &named(&run, &suspects, method)[..] {
-            [found] => self.label(&stored.failure.key, run.key(found), verdict),
+        match &named(&run, &run.suspects_of(&stored.failure.tests), method)[..] {
+            [found] => Ok(run.key(found)),
             [] if named(&run, &run.methods.iter().collect_vec(), method).is_empty() => {
                 bail!("no covered method is {method}; give a name or file:line, as `whodunit rank` shows them")
             }
@@ -66,42 +80,53 @@ impl Workspace {
         }
     }
 
-    pub(super) fn label(&self, failure: &str, method: MethodKey, verdict: Judgement) -> Result<Label> {
-        let (author, time) = (git::author(&self.project.source), jiff::Timestamp::now());
-        let label = Label { failure: failure.to_owned(), method, verdict, author, origin: Origin::Person, time };
-        self.store.add_label(label.clone()).context("the label was not saved")?;
-        Ok(label)
-    }
-
-    pub fn undo(&self, failure: &str) -> Result<Label> {
-        let undone = self.store.undo_label(failure, &git::author(&self.project.source))?;
-        undone.context("you have no label on this failure to undo")
-    }
-
-    pub fn export_labels(&self) -> Result<LabelFile> {
-        Ok(LabelFile { format: FORMAT, labels: self.store.labels()? })
-    }
-
-    /// Counts the labels that were new, and those in the file whose failure is not in the store yet.
-    pub fn import_labels(&self, path: &Path) -> Result<(usize, usize)> {
-        let read = || {
-            let json = formats::read_limited(formats::open_text(path)?, MAX_LABEL_FILE_BYTES)?;
-            let file: LabelFile = serde_json::from_str(&json).context("not a file from `whodunit label export`")?;
-            ensure!(
-                file.format <= FORMAT,
-                "it is from a newer whodunit (format {}); upgrade to import it",
-                file.format
-            );
-            Ok(file.labels)
-        };
-        let mut labels = read().with_context(|| path.display().to_string())?;
-        for Label { method: MethodKey { file, name, signature }, author, .. } in &mut labels {
-            [file, name, author].into_iter().for_each(|field| *field = text::one_line(field));
-            *signature = text::printable(signature);
+    /// Saves one decision for the failures with these keys.
+    pub fn decide(&self, failures: &[String], decision: &Decision) -> Result<Vec<Entry>> {
+        if let Decision::Remark(kind, said) = decision {
+            ensure!(said.len() <= MAX_NOTE_BYTES, "a note may have {MAX_NOTE_BYTES} bytes");
+            ensure!(*kind != RemarkKind::Note || !said.trim().is_empty(), "the note is empty");
         }
-        let stored: std::collections::HashSet<_> =
-            self.store.failures()?.into_iter().map(|stored| stored.failure.key).collect();
-        Ok((self.store.import_labels(&labels)?, labels.iter().filter(|label| !stored.contains(&label.failure)).count()))
+        let entries = decision.entries(failures, &git::author(&self.project.source));
+        self.store.decide(&entries).context("the label was not saved")?;
+        Ok(entries)
+    }
+
+    /// Undoes the user's latest decision: on the failure with this key, or on any.
+    pub fn undo(&self, failure: Option<&str>) -> Result<Vec<Entry>> {
+        let undone = self.store.undo(failure, &git::author(&self.project.source))?;
+        ensure!(!undone.is_empty(), "you have no label{} to undo", if failure.is_some() { " on this failure" } else { "" });
+        Ok(undone)
+    }
+
+    /// The methods that are offered as a failure's fault.
+    pub fn fix(&self, stored: &StoredFailure) -> Result<Vec<Edit>> {
+        self.store.edits(stored.id, Edits::Fix)
+    }
+
+    /// Offers the suspects that a commit edits.
+    pub fn offer_commit(&self, stored: &StoredFailure, revision: &str) -> Result<Vec<Edit>> {
+        let root = &self.project.source;
+        let commit = git::commit(root, revision)?;
+        let changed = git::changed_files(root, &commit).with_context(|| format!("{revision} has no parent to compare with"))?;
+        let mut edited = HashSet::new();
+        for path in changed.iter().filter(|path| source::is_c_or_cpp(path)) {
+            let [old, new] = [&format!("{commit}^"), &commit].map(|revision| git::file_at(root, revision, path).unwrap_or_default());
+            let definitions = source::edits::edited_definitions(path, &old, &new).into_iter();
+            edited.extend(definitions.map(|(definition, _)| (path, source::names::unqualified(&definition.name).to_owned())));
+        }
+        let fixed = |path: &str| changed.iter().any(|own| own == path).then(|| git::file_at(root, &commit, path))?.map(Into::into);
+        let mut edits = changes::edited_methods(&self.store.run(stored.run.id)?, &stored.failure.tests, fixed);
+        // Other commits may lie between the run and the fix.
+        edits.retain(|Edit { method, .. }| edited.contains(&(&method.file, source::names::unqualified(&method.name).to_owned())));
+        ensure!(!edits.is_empty(), "{revision} edits no suspect for {}; --failure names another", stored.failure.title());
+        self.store.set_edits(stored.id, Edits::Fix, &edits)?;
+        Ok(edits)
+    }
+}
+
+impl From<&[Edit]> for Decision {
+    fn from(fix: &[Edit]) -> Self {
+        Self::Judge(fix.iter().map(|edit| edit.method.clone()).collect(), Judgement::Confirm, Origin::Fix)
     }
 }
 

@@ -6,14 +6,18 @@
 mod adding;
 mod background;
 mod desk;
-mod evaluating;
+mod examples;
 mod experiments;
+mod gate;
 mod inspecting;
 mod labelling;
 mod models;
 pub mod orders;
 mod ranking;
 mod running;
+mod sharing;
+mod surveying;
+mod surveyor;
 mod tester;
 mod trainer;
 mod training;
@@ -21,13 +25,15 @@ mod watcher;
 
 pub use adding::{Added, AddedFailure};
 use anyhow::Result;
-pub use background::{Background, Event, Notice, Options, Request, ResultsState};
+pub use background::{Answer, Background, Event, Notice, Options, Request, ResultsState, View};
 pub use desk::{Board, OpenFailure};
+pub use examples::Material;
 pub use experiments::run_experiment;
 pub use inspecting::{Inspection, inspect};
-pub use labelling::LabelFile;
-pub use ranking::{Ranking, Suspect};
+pub use labelling::Decision;
+pub use ranking::{Query, Ranking, Suspect};
 pub use running::{SAVES_SETTLE, diagnose, known_recipe, run_tests, watch_sources};
+pub use surveying::Survey;
 pub use training::{Outcome, Training};
 
 pub use crate::store::{ModelVersion, StoredFailure, StoredRun};

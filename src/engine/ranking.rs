@@ -8,17 +8,26 @@ use serde::Serialize;
 
 use super::{StoredFailure, Workspace, adding::Found};
 use crate::{
-    domain::{Failure, Judgement, Label, Level, MethodKey, Run, Verdict, metrics, text},
-    evidence::{self, Case},
-    ingest::{Scanner, failures},
+    domain::{Edit, Failure, Judgement, Label, Level, MethodKey, Run, Verdict, metrics, text},
+    evidence::{self, Analysis},
+    ingest::{Scanner, changes, failures},
     learn::Ranker,
+    store::Edits,
 };
+
+/// How often a test that passed before an edit is taken to fail through one of the edited methods. It is assumed, not
+/// learned: in seeded and mined faults the edit would give the answer away.
+const EDIT_AT_FAULT: f64 = 0.9;
+/// Suspects that are at least this share as likely as the first cannot be told from it.
+const AS_LIKELY: f64 = 0.7;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Ranking {
     pub model: String,
     pub tests: Vec<String>,
     pub suspects: Vec<Suspect>,
+    /// How many of the first suspects the evidence cannot tell apart; 1 where it can.
+    pub tied: usize,
     pub warnings: Vec<String>,
 }
 
@@ -35,47 +44,111 @@ pub struct Suspect {
     pub hottest_line: u32,
     pub reasons: Vec<String>,
     pub label: Option<Judgement>,
+    /// The method that holds its hottest line, and that method's position in the run.
     #[serde(skip)]
     pub method: MethodKey,
-    /// Its range of the run's lines.
     #[serde(skip)]
-    pub lines: std::ops::Range<u32>,
+    pub position: u32,
+}
+
+/// What was edited since the tests passed, and when that was, in words.
+#[derive(Clone, Debug, Default)]
+pub struct Changes {
+    pub since: String,
+    pub edits: Vec<Edit>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Query<'a> {
+    pub model: &'a str,
+    pub level: Level,
+    /// One failing test, in place of all of them together.
+    pub test: Option<&'a str>,
+    /// A revision at which the tests passed.
+    pub since: Option<&'a str>,
 }
 
 impl Workspace {
-    /// Ranks the newest run under `results`, for all its failing tests together or for one.
-    pub fn rank(&self, results: &Path, model: &str, level: Level, test: Option<&str>) -> Result<Ranking> {
-        let ranker = self.ranker(model, level)?;
+    /// Ranks the newest run under `results`.
+    pub fn rank(&self, results: &Path, query: Query) -> Result<Ranking> {
+        let mut warnings = Vec::new();
+        let ranker = self.ranker(query.model, query.level, &mut warnings)?;
         let folder = Scanner::default().scan(results)?.pop().context("no results")?;
-        let run = match self.find(&folder)? {
-            Found::Stored(_, run) => run,
-            Found::New(loaded) => loaded.run,
+        let (run, id) = match self.find(&folder)? {
+            Found::Stored(id) => (self.store.run(id)?, Some(id)),
+            Found::New(loaded) => (loaded.run, None),
         };
         let mut failing = failures::rankable(&run).with_context(|| folder.path.display().to_string())?;
-        if let Some(name) = test {
+        if let Some(name) = query.test {
             failing = vec![failing_test(&run, name)?];
         }
-        self.rank_tests(&run, failing, &*ranker, level)
+        let failure = Failure::new(&run, failing);
+        let changes = match (query.since, id) {
+            (Some(revision), _) => self.changes_since(&run, &failure, revision)?,
+            (None, None) => Changes::since_last_pass(self.edits_since_last_pass(&run, &failure)?),
+            (None, Some(id)) => {
+                let own = self.store.failures_of(id)?.into_iter().filter(|stored| stored.failure.tests.iter().any(|test| failure.tests.contains(test)));
+                let edits: Vec<Edit> = own.map(|stored| self.store.edits(stored.id, Edits::SinceLastPass)).flatten_ok().try_collect()?;
+                Changes::since_last_pass(edits.into_iter().unique_by(|edit| edit.method.clone()).collect())
+            }
+        };
+        self.rank_tests(&run, &failure, (&*ranker, warnings), query.level, &changes)
     }
 
-    pub fn rank_failure(&self, stored: &StoredFailure, model: &str, level: Level) -> Result<Ranking> {
-        self.rank_tests(
-            &self.store.run(stored.run.id)?,
-            stored.failure.tests.clone(),
-            &*self.ranker(model, level)?,
-            level,
-        )
+    pub fn rank_failure(&self, stored: &StoredFailure, query: Query) -> Result<Ranking> {
+        let (run, mut warnings) = (self.store.run(stored.run.id)?, Vec::new());
+        let (ranker, changes) = (self.ranker(query.model, query.level, &mut warnings)?, self.changes(&run, stored, query.since)?);
+        self.rank_tests(&run, &stored.failure, (&*ranker, warnings), query.level, &changes)
     }
 
-    fn rank_tests(&self, run: &Run, failing: Vec<usize>, ranker: &dyn Ranker, level: Level) -> Result<Ranking> {
-        let case = Case::new(run, &failing, level);
-        ensure!(!case.candidates.is_empty(), "that test ran only test code, so there is nothing to rank");
-        let mut ranking = Ranking::new(run, &case, ranker)?;
+    pub(super) fn changes(&self, run: &Run, stored: &StoredFailure, since: Option<&str>) -> Result<Changes> {
+        match since {
+            Some(revision) => self.changes_since(run, &stored.failure, revision),
+            None => Ok(Changes::since_last_pass(self.store.edits(stored.id, Edits::SinceLastPass)?)),
+        }
+    }
+
+    fn changes_since(&self, run: &Run, failure: &Failure, revision: &str) -> Result<Changes> {
+        Ok(Changes { since: text::one_line(revision), edits: changes::edited_since(run, &failure.tests, &self.project.source, revision)? })
+    }
+
+    fn rank_tests(&self, run: &Run, failure: &Failure, (ranker, warnings): (&dyn Ranker, Vec<String>), level: Level, changes: &Changes) -> Result<Ranking> {
+        let analysis = Analysis::new(run, &failure.tests, level);
+        ensure!(!analysis.case.candidates.is_empty(), "that test ran only test code, so there is nothing to rank");
+        let mut ranking = Ranking::new(run, &analysis, ranker, changes)?;
+        ranking.warnings.extend(warnings);
         if level == Level::Method {
-            let key = Failure::new(run, failing).key;
-            ranking.mark(self.store.labels()?.iter().filter(|label| label.failure == key));
+            ranking.mark(self.store.ledger()?.labels_of(&failure.key));
         }
         Ok(ranking)
+    }
+}
+
+impl Suspect {
+    /// A method that no failing test ran, with rank 0.
+    pub fn unranked(run: &Run, position: u32) -> Self {
+        let found = &run.methods[position as usize];
+        let method = run.key(found);
+        Self {
+            rank: 0,
+            score: f64::MIN,
+            probability: None,
+            name: method.name.clone(),
+            file: method.file.clone(),
+            start_line: found.start_line,
+            end_line: found.end_line,
+            hottest_line: found.start_line,
+            reasons: vec!["No failing test ran it, so it is not ranked".into()],
+            label: None,
+            method,
+            position,
+        }
+    }
+}
+
+impl Changes {
+    fn since_last_pass(edits: Vec<Edit>) -> Self {
+        Self { since: "the test last passed".into(), edits }
     }
 }
 
@@ -92,13 +165,27 @@ fn failing_test(run: &Run, name: &str) -> Result<usize> {
 }
 
 impl Ranking {
-    pub fn new(run: &Run, case: &Case, ranker: &dyn Ranker) -> Result<Self> {
-        let scores = scores(run, case, ranker)?;
+    pub fn new(run: &Run, analysis: &Analysis, ranker: &dyn Ranker, changes: &Changes) -> Result<Self> {
+        let (case, mut scores) = (&analysis.case, scores(run, analysis, ranker)?);
+        let edited_in = changes.edits.iter().flat_map(|edit| edit.lines.iter().map(|&line| (&edit.method.file, line))).into_group_map();
+        let edited = case.candidates.iter().map(|candidate| {
+            let (lines, span) = (edited_in.get(&run.file_of(candidate.method(run)).path)?, candidate.span(run, case.level));
+            lines.iter().find(|line| span.contains(line))
+        });
+        let edited = edited.collect_vec();
+        if ranker.is_calibrated() {
+            // Bayes's rule, with an innocent suspect as likely to be edited as any.
+            let share = edited.iter().flatten().count() as f64 / edited.len() as f64;
+            let gain = (EDIT_AT_FAULT / share * (1.0 - share) / (1.0 - EDIT_AT_FAULT)).max(1.0).ln();
+            scores.iter_mut().zip(&edited).filter(|(_, line)| line.is_some()).for_each(|(score, _)| *score += gain);
+        }
         let probabilities = ranker.is_calibrated().then(|| metrics::softmax(&scores));
         let order = (0..scores.len()).sorted_by(|&a, &b| scores[b].total_cmp(&scores[a]));
         let suspect = |(rank, index): (usize, usize)| {
-            let (candidate, evidence) = (&case.candidates[index], &case.evidence[index]);
-            let (method, span) = (run.key(candidate.method(run)), candidate.span(run, case.level));
+            let (candidate, evidence) = (&case.candidates[index], &analysis.evidence[index]);
+            let (hottest, span) = (run.lines[evidence.hottest_index as usize], candidate.span(run, case.level));
+            let method = run.key(&run.methods[hottest.method as usize]);
+            let edit = edited[index].map(|line| format!("Edited since {} (line {line})", changes.since));
             Suspect {
                 rank,
                 score: scores[index],
@@ -112,19 +199,32 @@ impl Ranking {
                 file: method.file.clone(),
                 start_line: *span.start(),
                 end_line: *span.end(),
-                hottest_line: evidence.hottest_line,
-                reasons: evidence::reasons(evidence),
+                hottest_line: hottest.number,
+                reasons: edit.into_iter().chain(evidence::reasons(run, evidence)).collect(),
                 label: None,
                 method,
-                lines: candidate.lines.clone(),
+                position: hottest.method,
             }
         };
-        Ok(Self {
+        let mut ranking = Self {
             model: ranker.name(),
-            tests: case.spectrum.failing.iter().map(|&test| run.tests[test].id()).collect(),
+            tests: analysis.spectrum.failing.iter().map(|&test| run.tests[test].id()).collect(),
             suspects: (1..).zip(order).map(suspect).collect(),
+            tied: 1,
             warnings: run.warnings.iter().cloned().chain(failures::lack_of_contrast(run).map(String::from)).collect(),
-        })
+        };
+        ranking.count_ties();
+        Ok(ranking)
+    }
+
+    fn count_ties(&mut self) {
+        let standing = || self.suspects.iter().filter(|suspect| suspect.label != Some(Judgement::Reject));
+        let reach = |first: &Suspect| first.score + if first.probability.is_some() { AS_LIKELY.ln() } else { 0.0 };
+        self.tied = standing().next().map_or(1, |first| standing().take_while(|other| other.score >= reach(first)).count());
+    }
+
+    pub fn doubt(&self) -> Option<String> {
+        (self.tied > 1).then(|| format!("The evidence cannot tell the first {} suspects apart", self.tied))
     }
 
     pub fn mark<'a>(&mut self, labels: impl Iterator<Item = &'a Label>) {
@@ -143,24 +243,25 @@ impl Ranking {
             let share = if rejected(suspect) { 0.0 } else { (suspect.score - left).exp() };
             (suspect.rank, suspect.probability) = (rank, suspect.probability.map(|_| share));
         }
+        self.count_ties();
     }
 }
 
 /// A model of methods also ranks files, by pooling their methods, and lines, by dividing a method among its lines
 /// in proportion to their Ochiai scores.
-fn scores(run: &Run, case: &Case, ranker: &dyn Ranker) -> Result<Vec<f64>> {
+fn scores(run: &Run, Analysis { case, spectrum, .. }: &Analysis, ranker: &dyn Ranker) -> Result<Vec<f64>> {
     let Some(trained_at) = ranker.level().filter(|&level| level != case.level) else { return ranker.scores(case) };
     ensure!(
         trained_at == Level::Method,
         "this model ranks only at the level that it was trained at; give that --level"
     );
-    let methods = Case::new(run, &case.spectrum.failing, Level::Method);
+    let methods = Analysis::new(run, &spectrum.failing, Level::Method).case;
     let mut scores = vec![Vec::new(); case.candidates.len()];
     for (method, score) in methods.candidates.iter().zip(ranker.scores(&methods)?) {
-        let total: f64 = method.lines.clone().map(|line| case.spectrum.line(line).ochiai()).sum();
-        for line in method.lines.clone().filter(|&line| case.spectrum.line(line).ef > 0) {
+        let total: f64 = method.lines.clone().map(|line| spectrum.line(line).ochiai()).sum();
+        for line in method.lines.clone().filter(|&line| spectrum.line(line).ef > 0) {
             let candidate = case.candidate_at(line).expect("a failing line of a candidate is in one at every level");
-            scores[candidate].push(score + (case.spectrum.line(line).ochiai() / total).ln());
+            scores[candidate].push(score + (spectrum.line(line).ochiai() / total).ln());
         }
     }
     Ok(scores.into_iter().map(|parts| metrics::log_sum_exp(parts.into_iter())).collect())

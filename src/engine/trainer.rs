@@ -7,7 +7,6 @@ use super::{
     background::{Emit, contained},
     desk::Task,
     orders::Orders,
-    training::CaseCache,
 };
 use crate::learn::{Control, DeviceChoice, Kind, Recipe, Stopped};
 
@@ -17,12 +16,11 @@ const QUIET: Duration = Duration::from_millis(1500);
 pub fn run(workspace: &Workspace, device: DeviceChoice, orders: &Orders, desk: &Sender<Task>, emit: &Emit) {
     let training = Training { recipe: Recipe { device, ..Recipe::default() }, ..Training::default() };
     let control = Control { stop: &orders.stop, report: &|progress| emit(Event::Progress(progress)) };
-    let mut cache = CaseCache::new();
     while orders.wait(QUIET) {
         emit(Event::TrainingStarted);
         let mut outcomes = Vec::new();
         let trained = contained(|| {
-            let examples = workspace.stored_examples(training.level, &mut cache, control)?;
+            let examples = workspace.stored_examples(training.level, false, control)?;
             for &kind in Kind::AVAILABLE {
                 outcomes.push(workspace.train(kind, &examples, &training, control)?);
             }

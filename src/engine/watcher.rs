@@ -48,6 +48,10 @@ pub fn run(workspace: &Workspace, results: &Path, desk: &Sender<Task>, emit: &Em
         });
         let mut settled = true;
         for folder in folders.iter().filter(|folder| !handled.contains(folder)) {
+            // Of the runs that were stored before, only the newest has anything to show.
+            if Some(folder) != folders.last() && matches!(workspace.is_stored(folder), Ok(true)) {
+                continue;
+            }
             show(ResultsState::Reading);
             match contained(|| take_in(workspace, &mut scanner, results, folder)) {
                 Ok(Some((run, state))) if desk.send(Task::Arrived { run }).is_ok() => show(state),

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
 use itertools::Itertools;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
@@ -49,20 +48,20 @@ pub struct Summary {
 }
 
 impl Measures {
-    pub fn of(example: &Example, ranker: &dyn Ranker) -> Result<Self> {
-        let (case, scores) = (&example.case, ranker.scores(&example.case)?);
+    pub fn of(example: &Example, ranker: &dyn Ranker, scores: &[f64]) -> Self {
+        let case = &example.case;
         let elements = scores.len() + case.rest.iter().map(|&(_, elements)| elements as usize).sum::<usize>();
         let others = case.rest.iter().map(|&(counts, _)| counts).collect_vec();
-        let entries = case.evidence.iter().map(|evidence| evidence.counts).unique().count() + others.len();
+        let entries = case.inputs.counts.iter().unique().count() + others.len();
         let distinct =
             |scores: &[f64]| scores.iter().map(|&score| statistics::rounded(score).to_bits()).unique().count();
         // A model with no score for what no failing test ran puts it all last, together.
         let usv = match ranker.scores_of(&others) {
-            Some(rest) => distinct(&[&scores[..], &rest].concat()),
-            None => distinct(&scores) + others.len().min(1),
+            Some(rest) => distinct(&[scores, &rest].concat()),
+            None => distinct(scores) + others.len().min(1),
         };
-        let ranks = example.targets.confirmed.iter().map(|&index| metrics::rank(&scores, index));
-        Ok(Self::from_ranks(&ranks.collect_vec(), example.missed.len(), [elements, entries, usv]))
+        let ranks = example.targets.confirmed.iter().map(|&index| metrics::rank(scores, index));
+        Self::from_ranks(&ranks.collect_vec(), example.missed.len(), [elements, entries, usv])
     }
 
     /// A fault that is no suspect is `missed`: it comes after every element, and is in no Top-n.
@@ -83,6 +82,9 @@ impl Measures {
     pub fn mean<'a>(all: impl Iterator<Item = &'a Self> + Clone) -> Self {
         Self(std::array::from_fn(|measure| mean(all.clone().map(|own| own.0[measure]))))
     }
+
+    pub fn minus(self, other: Self) -> Self {
+ Self(std::array::from_fn(|measure| self.0[measure] - other.0[measure])) }
 
     pub fn get(&self, name: &str) -> f64 {
         self.0[MEASURES.iter().position(|known| *known == name).expect("a known measure")]

@@ -1,9 +1,12 @@
 //! Cross-validation. Every fold trains from scratch, and nothing is chosen on the failures that it is scored on.
 
+mod calibration;
 mod folds;
+mod hiding;
 mod measures;
 mod samples;
-mod statistics;
+pub mod quality;
+pub mod statistics;
 
 use std::sync::Arc;
 
@@ -12,13 +15,16 @@ pub use folds::{Split, fault_ids};
 use itertools::Itertools;
 use measures::Measures;
 pub use measures::{MEASURES, Summary};
-use rand::{RngExt, SeedableRng, seq::SliceRandom};
+use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
-pub use samples::{Sample, load_corpus};
+pub use samples::{Corpora, Granularity, Grouping, Sample, load_corpora};
+pub use calibration::Bin;
+pub use quality::Quality;
+pub use hiding::{Choice, Seeded, hide_labels};
 use serde::Serialize;
 
-use crate::learn::{self, Control, Example, Kind, Ranker, Recipe, Start, formulas::Classic, gp::Fitness};
+use crate::{domain::metrics::mean, learn::{self, Control, Example, Kind, Model, Ranker, Recipe, Start, formulas::Classic}};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Plan {
@@ -26,6 +32,7 @@ pub struct Plan {
     pub folds: usize,
     /// The share of the training failures that keep their labels.
     pub labelled: f64,
+    pub choice: Choice,
     pub repeats: usize,
     pub recipe: Recipe,
 }
@@ -33,8 +40,8 @@ pub struct Plan {
 /// A model under evaluation.
 pub enum Contender {
     Formula(Classic),
-    /// The blend of these kinds, with a fitness for GP other than the plan's.
-    Learned(Vec<Kind>, Option<Fitness>),
+    /// The blend of these kinds, and how they are trained.
+    Learned(Vec<Kind>, Recipe),
 }
 
 #[derive(Debug, Serialize)]
@@ -49,6 +56,14 @@ pub struct Score {
     #[serde(flatten)]
     pub summary: Summary,
     pub projects: Vec<ProjectScore>,
+    /// Its Top-1 less the first model's, in points, with a 95% interval from the pairs.
+    pub top1_gain: f64,
+    pub top1_gain_interval: [f64; 2],
+    /// The mean time that a fold took to train.
+    pub seconds: f64,
+    /// Of the pseudo-labels that it would give the scored failures.
+    pub pseudo_labels: Option<Quality>,
+    pub calibration: Vec<Bin>,
 }
 
 #[derive(Debug, Serialize)]
@@ -88,38 +103,36 @@ pub fn evaluate(
     let folds = (0..plan.repeats).flat_map(|_| folds::make(samples, plan.split, plan.folds, &mut random)).collect_vec();
     let seeds: Vec<u64> = folds.iter().map(|_| random.random()).collect();
     let run = |(fold, seed): (&folds::Fold, u64)| {
-        let training = hide_labels(
-            fold.training.iter().map(|&sample| samples[sample].example.clone()).collect(),
-            plan.labelled,
-            seed,
-        );
-        let rankers = train(contenders, &training, Recipe { seed, ..plan.recipe })?;
-        let measure = |&sample: &usize| {
-            Ok((sample, rankers.iter().map(|ranker| Measures::of(&samples[sample].example, &**ranker)).try_collect()?))
-        };
-        fold.tested
-            .iter()
-            .map(measure)
-            .collect::<Result<Vec<(usize, Vec<Measures>)>>>()
-            .inspect(|_| on_fold(folds.len()))
+        let training = fold.training.iter().filter(|&&sample| samples[sample].teaches).map(|&sample| samples[sample].example.clone()).collect();
+        let trained = train(contenders, &hide_labels(training, plan.labelled, plan.choice, seed), seed)?;
+        let measure = |&sample: &usize| Ok((sample, trained.iter().map(|own| Trial::of(&samples[sample].example, own)).try_collect()?));
+        fold.tested.par_iter().map(measure).collect::<Result<Vec<(usize, Vec<Trial>)>>>().inspect(|_| on_fold(folds.len()))
     };
     let measured = folds.par_iter().zip(seeds).with_max_len(1).map(run).collect::<Result<Vec<_>>>()?;
-
     // A failure counts once, by its mean over the repeats.
-    let by_sample =
-        measured.into_iter().flatten().into_group_map().into_iter().sorted_by_key(|(sample, _)| *sample).collect_vec();
+    let by_sample = measured.into_iter().flatten().into_group_map().into_iter().sorted_by_key(|(sample, _)| *sample).collect_vec();
     let results = |contender: usize, project: Option<&String>| {
-        let own =
-            by_sample.iter().filter(|(sample, _)| project.is_none_or(|project| *project == samples[*sample].project));
-        own.map(|(sample, repeats)| (&samples[*sample], Measures::mean(repeats.iter().map(|all| &all[contender]))))
-            .collect_vec()
+        let own = by_sample.iter().filter(|(sample, _)| project.is_none_or(|project| *project == samples[*sample].project));
+        own.map(|(sample, repeats)| (&samples[*sample], Measures::mean(repeats.iter().map(|all| &all[contender].measures)))).collect_vec()
     };
     let projects = by_sample.iter().map(|(sample, _)| &samples[*sample].project).sorted().dedup().collect_vec();
     let score = |(contender, (model, _)): (usize, &(String, Contender))| {
         let summary = |project| Summary::of(&results(contender, project), plan.recipe.seed);
-        let projects =
-            projects.iter().map(|&project| ProjectScore { project: project.clone(), summary: summary(Some(project)) });
-        Score { model: model.clone(), summary: summary(None), projects: projects.collect() }
+        let projects = projects.iter().map(|&project| ProjectScore { project: project.clone(), summary: summary(Some(project)) });
+        let trials = by_sample.iter().map(|(_, repeats)| repeats.iter().map(move |all| &all[contender]));
+        let shares: Option<Vec<Vec<_>>> = trials.clone().map(|own| own.map(|trial| trial.shares).collect()).collect();
+        let gains = results(contender, None).into_iter().zip(results(0, None)).map(|((sample, own), (_, first))| (sample, own.minus(first)));
+        let gain = Summary::of(&gains.collect_vec(), plan.recipe.seed);
+        Score {
+            model: model.clone(),
+            summary: summary(None),
+            projects: projects.collect(),
+            top1_gain: gain.values["top1"],
+            top1_gain_interval: gain.intervals["top1"],
+            seconds: mean(trials.clone().flatten().map(|trial| trial.seconds)),
+            pseudo_labels: shares.as_deref().map(Quality::of),
+            calibration: calibration::bins(trials.flatten().flat_map(|trial| trial.beliefs.iter().copied()), plan.repeats),
+        }
     };
     let pairs = (0..contenders.len()).flat_map(|model| (0..model).map(move |baseline| (model, baseline))).collect_vec();
     let compare = |(project, &(model, baseline)): (Option<&String>, &(usize, usize))| {
@@ -144,42 +157,55 @@ pub fn evaluate(
     })
 }
 
+/// A contender after one fold's training.
+struct Entrant {
+    ranker: Box<dyn Ranker>,
+    /// The model that makes pseudo-labels, if it is just that.
+    guesser: Option<Arc<Model>>,
+    seconds: f64,
+}
+
+/// One entrant on one failure.
+struct Trial {
+    measures: Measures,
+    shares: Option<quality::Shares>,
+    beliefs: Vec<(f64, bool)>,
+    seconds: f64,
+}
+
+impl Trial {
+    fn of(example: &Example, Entrant { ranker, guesser, seconds }: &Entrant) -> Result<Self> {
+        let (scores, faulty) = (ranker.scores(&example.case)?, &example.targets.confirmed);
+        Ok(Self {
+            shares: guesser.as_ref().map(|model| quality::shares(&model.pseudo_labels(&scores, &[]), faulty)),
+            beliefs: if ranker.is_calibrated() { calibration::shown(&scores, faulty) } else { Vec::new() },
+            measures: Measures::of(example, &**ranker, &scores),
+            seconds: *seconds,
+        })
+    }
+}
+
 /// A model that several contenders share is trained once.
-fn train(contenders: &[(String, Contender)], training: &[Example], recipe: Recipe) -> Result<Vec<Box<dyn Ranker>>> {
-    let mut trained: Vec<((Kind, Fitness), Arc<dyn Ranker>)> = Vec::new();
-    let mut model = |kind: Kind, fitness: Fitness| {
-        if let Some((_, model)) = trained.iter().find(|(known, _)| *known == (kind, fitness)) {
+fn train(contenders: &[(String, Contender)], training: &[Example], seed: u64) -> Result<Vec<Entrant>> {
+    let mut trained: Vec<((Kind, Recipe), (Arc<Model>, f64))> = Vec::new();
+    let mut model = |kind: Kind, recipe: Recipe| {
+        if let Some((_, model)) = trained.iter().find(|(known, _)| *known == (kind, recipe)) {
             return Ok(model.clone());
         }
         let enough = training.iter().any(|example| !example.targets.is_empty());
-        ensure!(
-            enough,
-            "a learned model needs labelled failures of two projects (--split project) or two faults (--split kfold)"
-        );
-        let model = Arc::new(
-            learn::train(kind, Start::default(), training, Recipe { fitness, ..recipe }, Control::unattended())?.model,
-        );
-        trained.push(((kind, fitness), model.clone()));
-        Ok(model as Arc<dyn Ranker>)
+        ensure!(enough, "a learned model needs labelled failures of two projects (--split project) or two faults (--split kfold)");
+        let own = learn::train(kind, Start::default(), training, Recipe { seed, ..recipe }, Control::unattended())?;
+        let model = (Arc::new(own.model), own.statistics.seconds);
+        trained.push(((kind, recipe), model.clone()));
+        Ok(model)
     };
-    let ranker = |(_, contender): &(String, Contender)| match contender {
-        Contender::Formula(formula) => Ok(Box::new(*formula) as Box<dyn Ranker>),
-        Contender::Learned(kinds, fitness) => Ok(Box::new(learn::Blend(
-            kinds.iter().map(|&kind| model(kind, fitness.unwrap_or(recipe.fitness))).try_collect()?,
-        )) as _),
+    let entrant = |(_, contender): &(String, Contender)| match contender {
+        Contender::Formula(formula) => Ok(Entrant { ranker: Box::new(*formula), guesser: None, seconds: 0.0 }),
+        Contender::Learned(kinds, recipe) => {
+            let (models, seconds): (Vec<Arc<Model>>, Vec<f64>) = kinds.iter().map(|&kind| model(kind, *recipe)).try_collect()?;
+            let guesser = models.iter().exactly_one().ok().filter(|model| model.weights().is_some_and(|weights| weights.labeller.guesses())).cloned();
+            Ok(Entrant { ranker: Box::new(learn::Blend(models.into_iter().map(|model| model as _).collect())), guesser, seconds: seconds.iter().sum() })
+        }
     };
-    contenders.iter().map(ranker).collect()
-}
-
-/// Keeps the labels of a random share of the labelled examples, and of one at least.
-fn hide_labels(mut examples: Vec<Example>, share: f64, seed: u64) -> Vec<Example> {
-    let mut labelled = examples.iter_mut().filter(|example| !example.targets.is_empty()).collect_vec();
-    labelled.shuffle(&mut ChaCha8Rng::seed_from_u64(seed));
-    let kept = ((labelled.len() as f64 * share).round() as usize).max(1);
-    labelled.into_iter().skip(kept).for_each(|example| example.targets = Default::default());
-    examples
-        .iter_mut()
-        .filter(|example| share < 1.0 && example.targets.is_empty())
-        .for_each(|example| example.missed.clear());
-    examples
+    contenders.iter().map(entrant).collect()
 }

@@ -57,6 +57,13 @@ pub fn interval(groups: &[(f64, usize)], random: &mut ChaCha8Rng) -> [f64; 2] {
     [means[RESAMPLES / 40], means[RESAMPLES - 1 - RESAMPLES / 40]]
 }
 
+/// Wilson's 95% interval, in percent, of a share that was seen in `n` trials.
+pub fn wilson(share: f64, n: usize) -> [f64; 2] {
+    let pull = 1.96f64.powi(2) / n as f64;
+    let spread = (pull * share * (1.0 - share) + pull * pull / 4.0).sqrt();
+    [-spread, spread].map(|side| (100.0 * (share + pull / 2.0 + side) / (1.0 + pull)).clamp(0.0, 100.0))
+}
+
 /// To about twelve digits, so that values that are equal on paper are equal here.
 pub fn rounded(value: f64) -> f64 {
     let rounded = f64::from_bits((value.to_bits() + (1 << 11)) & !((1 << 12) - 1));

@@ -1,12 +1,15 @@
 //! Gathers the numbers known about each candidate.
 
-use std::hash::BuildHasher;
+use std::{hash::BuildHasher, ops::Range};
 
 use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{
     Candidate, Counts, Spectrum,
+    code::Code,
+    outcomes::Outcomes,
+    ways::Ways,
     words::{self, Words},
 };
 use crate::domain::{History, Hit, Level, Run, metrics};
@@ -16,8 +19,8 @@ use crate::domain::{History, Hit, Level, Run, metrics};
 pub struct Evidence {
     /// Tests that ran any of it.
     pub counts: Counts,
-    /// Its line with the best Ochiai score: the number, and the tests that ran it.
-    pub hottest_line: u32,
+    /// Its line with the best Ochiai score: its position in the run, and the tests that ran it.
+    pub hottest_index: u32,
     pub hottest: Counts,
     pub mean_line_ochiai: f64,
     /// The fewest passing tests on a failing line.
@@ -37,6 +40,14 @@ pub struct Evidence {
     pub branches: u32,
     /// Calls in the average failing test.
     pub calls: f64,
+    /// Its length in the source and, where there are no lines to count them on, the decisions written there.
+    pub span: u32,
+    pub decisions: u32,
+    pub ways: Ways,
+    /// The rarest method that it calls, by its position in the run, and the tests that ran that.
+    pub callee: Option<(u32, Counts)>,
+    /// The rarity of the rarest line of any candidate in its file.
+    pub rarest_in_file: f64,
     pub words: Words,
     pub history: Option<History>,
 }
@@ -44,6 +55,7 @@ pub struct Evidence {
 pub fn gather(
     run: &Run,
     spectrum: &Spectrum,
+    (outcomes, code): (&Outcomes, &Code),
     candidates: &[Candidate],
     visits: Vec<Visits>,
     level: Level,
@@ -59,8 +71,13 @@ pub fn gather(
         calls[hit.index as usize] += f64::from(hit.count) / spectrum.failing.len() as f64;
     }
 
-    let words = words::gather(run, &spectrum.failing, candidates, level);
-    let evidence = |((candidate, visits), words): ((&Candidate, Visits), Words)| {
+    let words = words::gather(run, spectrum, code, candidates, level);
+    let rarest = |lines: Range<u32>| lines.map(|line| spectrum.line(line).rarity()).fold(0.0, f64::max);
+    let in_files = candidates.iter().map(|candidate| (candidate.method(run).file, rarest(candidate.lines.clone())));
+    let rarest_in_file = in_files.into_grouping_map().reduce(|a, _, b| a.max(b));
+    // A method's first line is run by whoever enters it.
+    let entering = |method: u32| (method, spectrum.line(run.methods[method as usize].lines.start));
+    let evidence = |(index, (candidate, visits, words)): (usize, (&Candidate, Visits, Words))| {
         let failing = candidate.lines.clone().filter(|&line| spectrum.line(line).ef > 0).collect_vec();
         let count = |keep: &dyn Fn(u32) -> bool| failing.iter().filter(|&&line| keep(line)).count() as u32;
         let counts = || failing.iter().map(|&line| spectrum.line(line));
@@ -69,7 +86,7 @@ pub fn gather(
         let methods = || candidate.lines.clone().map(|line| run.lines[line as usize].method as usize).dedup();
         Evidence {
             counts: spectrum.counts(visits.failing, visits.passing),
-            hottest_line: run.lines[hottest as usize].number,
+            hottest_index: hottest,
             hottest: spectrum.line(hottest),
             mean_line_ochiai: metrics::mean(counts().map(Counts::ochiai)),
             fewest_passing: counts().map(|counts| counts.ep).min().unwrap_or(0),
@@ -83,11 +100,16 @@ pub fn gather(
             failing_lines: failing.len() as u32,
             branches: candidate.lines.clone().map(|line| u32::from(run.lines[line as usize].branches)).sum(),
             calls: methods().map(|method| calls[method]).sum(),
+            span: candidate.span(run, level).count() as u32,
+            decisions: methods().filter(|_| run.has_no_lines()).flat_map(|method| code.body(method as u32)).map(|line| u32::from(line.decisions)).sum(),
+            ways: Ways::of(run, spectrum, (outcomes, code), (index, candidate), visits.passing),
+            callee: code.calls_from(&candidate.lines).iter().map(|call| entering(call.callee)).max_by(|a, b| a.1.rarity().total_cmp(&b.1.rarity())),
+            rarest_in_file: rarest_in_file[&candidate.method(run).file],
             words,
             history: methods().filter_map(|method| run.methods[method].history).min_by_key(|history| history.age),
         }
     };
-    candidates.iter().zip(visits).zip(words).map(evidence).collect()
+    itertools::izip!(candidates, visits, words).enumerate().map(evidence).collect()
 }
 
 /// The tests that entered one candidate.
@@ -100,10 +122,7 @@ pub struct Visits {
 }
 
 pub fn visits(run: &Run, spectrum: &Spectrum, candidates: &[Candidate]) -> Vec<Visits> {
-    let mut owner = vec![None; run.lines.len()];
-    for (index, candidate) in candidates.iter().enumerate() {
-        candidate.lines.clone().for_each(|line| owner[line as usize] = Some(index as u32));
-    }
+    let owner = super::owners(run, candidates);
     let owner = |hit: &Hit| owner[hit.index as usize];
     let paths = |test: &usize| {
         let stretches = run.tests[*test].lines().chunk_by(move |a, b| owner(a) == owner(b));

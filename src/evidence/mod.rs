@@ -1,46 +1,64 @@
 //! The evidence and the graph for a failure, computed once and shared by every model.
 
+mod code;
 mod facts;
 mod graph;
 mod inputs;
+mod outcomes;
 mod reasons;
 mod spectrum;
+mod ways;
 mod words;
 
 use std::ops::{Range, RangeInclusive};
 
+pub use code::Call;
 pub use facts::Evidence;
-pub use graph::{Graph, Statement};
-pub use inputs::Inputs;
+pub use graph::{Graph, Node, Statement};
+pub use inputs::{Family, Inputs};
 use itertools::Itertools;
 pub use reasons::reasons;
-use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 pub use spectrum::{Counts, Spectrum};
+pub use words::pointed_at;
 
 use crate::domain::{Judgement, Label, Level, Method, MethodKey, Run, Targets};
 
-/// Everything that is known about one failure. Only code that a failing test ran is a candidate, test code aside.
+/// Changes with the code that makes a [`Case`], so that one which was kept is never stale.
+pub const STAMP: &str = env!("EVIDENCE_STAMP");
+
+/// Everything that is known about one failure.
 #[derive(Debug)]
+pub struct Analysis {
+    pub case: Case,
+    pub evidence: Vec<Evidence>,
+    pub spectrum: Spectrum,
+    pub calls: Vec<Call>,
+}
+
+/// What models read of one failure. Only code that a failing test ran is a candidate, test code aside.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Case {
     pub level: Level,
     pub candidates: Vec<Candidate>,
     /// The elements that no failing test ran: each distinct set of counts, and how many have it.
     pub rest: Vec<(Counts, u32)>,
-    pub evidence: Vec<Evidence>,
+    /// Each candidate with the counts of those of its lines that some formula could put first.
+    pub best_lines: Vec<(u32, Counts)>,
     pub inputs: Inputs,
     pub graph: Graph,
-    pub spectrum: Spectrum,
-    /// The lines of each method that a failing test ran, by which labels find their candidates.
-    methods: FxHashMap<MethodKey, Range<u32>>,
+    /// The suspect methods and their lines, by which labels find their candidates. At method level they are the
+    /// candidates. A corpus has no use for them.
+    pub methods: Vec<(MethodKey, Range<u32>)>,
 }
 
 /// A method, file or line, as its range of the run's lines.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Candidate {
     pub lines: Range<u32>,
 }
 
-impl Case {
+impl Analysis {
     /// The tests in `failing` are held against every passing test. The run's other failing tests are left out.
     pub fn new(run: &Run, failing: &[usize], level: Level) -> Self {
         let spectrum = Spectrum::new(run, failing);
@@ -50,13 +68,26 @@ impl Case {
         let rest = rest.iter().map(|(visits, _)| spectrum.counts(0, visits.passing)).sorted().dedup_with_count();
         let rest = rest.map(|(elements, counts)| (counts, elements as u32)).collect();
         let (visits, candidates): (Vec<_>, Vec<_>) = ran.into_iter().unzip();
-        let evidence = facts::gather(run, &spectrum, &candidates, visits, level);
-        let graph = Graph::new(run, &spectrum, &candidates, &evidence);
-        let ran = run.methods.iter().filter(|method| method.lines.clone().any(|line| spectrum.line(line).ef > 0));
-        let methods = ran.map(|method| (run.key(method), method.lines.clone())).collect();
-        Self { level, inputs: Inputs::new(&evidence), candidates, rest, evidence, graph, spectrum, methods }
+        let (code, outcomes) = rayon::join(|| code::Code::new(run, &spectrum), || outcomes::Outcomes::new(run, &spectrum, &candidates));
+        let evidence = facts::gather(run, &spectrum, (&outcomes, &code), &candidates, visits, level);
+        let best_lines = (0..).zip(&candidates).flat_map(|(index, candidate)| {
+            let counts = candidate.lines.clone().map(|line| spectrum.line(line)).filter(|counts| counts.ef > 0);
+            counts.sorted_unstable().dedup_by(|a, b| a.ef == b.ef).map(move |counts| (index, counts))
+        });
+        let case = Case {
+            level,
+            rest,
+            best_lines: best_lines.collect(),
+            inputs: Inputs::new(&evidence, run.has_no_lines()),
+            graph: Graph::new(run, &spectrum, &code, &candidates, &evidence),
+            methods: run.suspects_of(failing).into_iter().map(|method| (run.key(method), method.lines.clone())).collect(),
+            candidates,
+        };
+        Self { case, evidence, spectrum, calls: code.calls }
     }
+}
 
+impl Case {
     /// The candidate that holds one of the run's lines.
     pub fn candidate_at(&self, line: u32) -> Option<usize> {
         let index = self.candidates.partition_point(|candidate| candidate.lines.end <= line);
@@ -64,15 +95,29 @@ impl Case {
     }
 
     /// Rejecting a method says nothing of the rest of its file, so at file level only confirmations count.
-    pub fn targets(&self, labels: &[Label]) -> Targets {
+    pub fn targets(&self, labels: &[&Label]) -> Targets {
         let judged = |verdict| {
-            let labels = labels.iter().filter(|label| label.verdict == verdict);
-            let lines = labels.filter_map(|label| self.methods.get(&label.method).cloned()).flatten();
-            lines.filter_map(|line| self.candidate_at(line)).unique().collect()
+            let own = self.methods.iter().filter(|(method, _)| labels.iter().any(|label| label.verdict == verdict && label.method == *method));
+            own.flat_map(|(_, lines)| lines.clone()).filter_map(|line| self.candidate_at(line)).dedup().collect()
         };
         let rejected = if self.level == Level::File { Vec::new() } else { judged(Judgement::Reject) };
         Targets { confirmed: judged(Judgement::Confirm), rejected }
     }
+
+    /// What learned models read of these candidates alone, which are in order.
+    pub fn keep(&self, rows: &[usize]) -> Self {
+        let (candidates, (rest, best_lines, methods)) = (rows.iter().map(|&row| self.candidates[row].clone()).collect(), Default::default());
+        Self { level: self.level, candidates, rest, best_lines, inputs: self.inputs.keep(rows), graph: self.graph.keep(rows), methods }
+    }
+}
+
+/// For each of the run's lines, its position among `candidates`.
+fn owners(run: &Run, candidates: &[Candidate]) -> Vec<Option<u32>> {
+    let mut owners = vec![None; run.lines.len()];
+    for (index, candidate) in (0..).zip(candidates) {
+        candidate.lines.clone().for_each(|line| owners[line as usize] = Some(index));
+    }
+    owners
 }
 
 impl Candidate {

@@ -1,14 +1,17 @@
 //! Evidence in plain words.
 
 use super::{Counts, Evidence};
-use crate::domain::text::count;
+use crate::domain::{Run, text::count};
 
 /// History is worth a mention up to this many commits back.
 const FRESH: u32 = 5;
+/// As of one word that a twentieth of the names have.
+const TELLING_RARITY: f64 = 3.0;
 
 /// Why a candidate is a suspect, the most telling fact first.
-pub fn reasons(evidence: &Evidence) -> Vec<String> {
-    let Evidence { counts, hottest, hottest_line, .. } = *evidence;
+pub fn reasons(run: &Run, evidence: &Evidence) -> Vec<String> {
+    let Evidence { counts, hottest, ways, .. } = *evidence;
+    let hottest_line = run.lines[evidence.hottest_index as usize].number;
     let mut reasons = Vec::new();
     if let Some(mention) = evidence.words.mention {
         reasons.push(format!("The failure's output points at line {}", mention.line));
@@ -16,10 +19,17 @@ pub fn reasons(evidence: &Evidence) -> Vec<String> {
     if hottest != counts {
         reasons.push(format!("Line {hottest_line} is run by {}", tests(hottest)));
     }
+    let (fork, passing, same_way) = ways.fork;
+    if same_way < evidence.fewest_passing {
+        let others = if same_way == 0 { "none".into() } else { format!("only {same_way}") };
+        reasons.push(format!("At line {fork} a failing test goes a way that {others} of {} there goes", count(passing as usize, "passing test")));
+    }
     if counts.ep > 0 && evidence.only_failing_lines > u32::from(hottest.ep == 0) {
         reasons.push(format!("Only failing tests run {} of its lines", evidence.only_failing_lines));
     } else if hottest.ep > 0 && evidence.same_path == 0 {
         reasons.push("No passing test takes the path that a failing test takes here".into());
+    } else if counts.ep > 0 && ways.identical == 0 {
+        reasons.push("No passing test runs its lines just as often as a failing test does".into());
     }
     reasons.push(format!("It is run by {}", tests(counts)));
     if evidence.beyond_nearest > 0 && evidence.only_failing_lines == 0 {
@@ -33,6 +43,15 @@ pub fn reasons(evidence: &Evidence) -> Vec<String> {
             "A failing test repeats {} more than any passing test does",
             count(evidence.overrun_lines as usize, "line")
         ));
+    }
+    if let Some((callee, its)) = evidence.callee.filter(|(_, its)| 2 * its.ep < counts.ep) {
+        reasons.push(format!("It calls {}, which is run by {}", run.methods[callee as usize].name, tests(its)));
+    }
+    if evidence.words.test_match > TELLING_RARITY {
+        reasons.push("Words of its name are in the failing test's own code".into());
+    }
+    if evidence.words.line_match >= 1.0 {
+        reasons.push(format!("Line {} shares rare words with the failing test or its output", evidence.words.matching_line));
     }
     if let Some(word) = &evidence.words.shared_word {
         reasons.push(format!("Its name shares \"{word}\" with the failing test or its output"));

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use crate::domain::{Run, Verdict};
 
 /// Failing (`f`) and passing (`p`) tests that ran an element (`e`) and that did not (`n`).
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Counts {
     pub ef: u32,
     pub ep: u32,
@@ -17,6 +17,11 @@ pub struct Counts {
 impl Counts {
     pub fn values(self) -> [f64; 4] {
         [self.ef, self.ep, self.nf, self.np].map(f64::from)
+    }
+
+    /// The log of how few of the passing tests ran it, times the share of the failing ones that did.
+    pub fn rarity(self) -> f64 {
+        (f64::from(self.ep + self.np + 1) / f64::from(self.ep + 1)).ln() * f64::from(self.ef) / f64::from((self.ef + self.nf).max(1))
     }
 
     pub fn ochiai(self) -> f64 {

@@ -6,9 +6,9 @@ use itertools::Itertools;
 use regex::Regex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Candidate;
+use super::{Candidate, Spectrum, code::Code};
 use crate::{
-    domain::{Level, Run, text},
+    domain::{Level, Run, Test, text},
     source::names,
 };
 
@@ -22,6 +22,11 @@ pub struct Words {
     pub name_match: f64,
     /// The same for its body.
     pub body_match: f64,
+    /// The same for its name and the test code that next to no passing test runs.
+    pub test_match: f64,
+    /// The most that one of its failing lines shares with them, and that line's number.
+    pub line_match: f64,
+    pub matching_line: u32,
     /// The rarest word that its name shares with them.
     pub shared_word: Option<String>,
     /// The share of its name's words that are in a failing test's name: GRACE's test correlation.
@@ -48,7 +53,8 @@ fn stems(text: &str) -> impl Iterator<Item = Stem> {
     text::words(text).filter_map(stem)
 }
 
-pub fn gather(run: &Run, failing: &[usize], candidates: &[Candidate], level: Level) -> Vec<Words> {
+pub fn gather(run: &Run, spectrum: &Spectrum, code: &Code, candidates: &[Candidate], level: Level) -> Vec<Words> {
+    let failing = &spectrum.failing;
     let tests = || failing.iter().map(|&test| &run.tests[test]);
     let named: FxHashSet<Stem> = tests().flat_map(|test| stems(&test.suite).chain(stems(&test.name))).collect();
     let said: FxHashSet<Stem> = tests().flat_map(|test| stems(&test.output)).chain(named.iter().copied()).collect();
@@ -57,24 +63,30 @@ pub fn gather(run: &Run, failing: &[usize], candidates: &[Candidate], level: Lev
         Level::File => run.file_of(candidate.method(run)).path.as_str(),
         _ => names::unqualified(&candidate.method(run).name),
     };
-    let in_names =
-        candidates.iter().map(|c| stems(name(c)).filter(|stem| said.contains(stem)).unique().collect()).collect_vec();
-    let mut in_bodies = Vec::new();
-    for in_file in candidates.chunk_by(|a, b| a.method(run).file == b.method(run).file) {
-        let rows = run.file_of(in_file[0].method(run)).text.as_deref().unwrap_or("").lines().collect_vec();
-        in_bodies.extend(in_file.iter().map(|candidate| {
-            let body = candidate.span(run, level).map_while(|number| rows.get(number as usize - 1));
-            body.flat_map(|row| stems(row)).filter(|stem| said.contains(stem)).unique().collect_vec()
-        }));
-    }
-    let (name_rarity, body_rarity) = (rarities(&in_names), rarities(&in_bodies));
+    let own_lines = tests().flat_map(Test::lines).filter(|hit| spectrum.line(hit.index).ep <= 1 && run.file_of(run.method_at(hit.index)).is_test_code);
+    let written: FxHashSet<Stem> = own_lines.flat_map(|hit| stems(code.text(hit.index))).collect();
+    let shared = |texts: &[&str], with: &FxHashSet<Stem>| texts.iter().flat_map(|text| stems(text)).filter(|stem| with.contains(stem)).unique().collect_vec();
+    let [in_names, in_test] = [&said, &written].map(|with| candidates.iter().map(|candidate| shared(&[name(candidate)], with)).collect_vec());
+    let in_bodies = candidates.iter().map(|own| shared(code.rows(own.method(run).file, own.span(run, level)), &said)).collect_vec();
+    let [name_rarity, test_rarity, body_rarity] = [&in_names, &in_test, &in_bodies].map(|documents| rarities(documents));
+    let in_lines = candidates.iter().map(|candidate| {
+        let ran = candidate.lines.clone().filter(|&line| spectrum.line(line).ef > 0);
+        ran.map(|line| (run.lines[line as usize].number, shared(&[code.text(line)], &said))).collect_vec()
+    });
+    let in_lines = in_lines.collect_vec();
+    let lines_with = in_lines.iter().flatten().flat_map(|(_, stems)| stems).counts();
     let mentions = mentions(run, failing, candidates, level);
 
     let words = |(index, candidate): (usize, &Candidate)| {
         let rarity = |word: &str| stem(word).and_then(|stem| name_rarity.get(&stem)).copied();
         let shared = text::words(name(candidate)).filter_map(|word| Some((rarity(word)?, word)));
         let pieces = stems(name(candidate)).map(|stem| f64::from(named.contains(&stem)));
+        let matches = in_lines[index].iter().map(|(number, stems)| (stems.iter().map(|stem| (lines_with[stem] as f64).powf(-0.5)).sum::<f64>(), *number));
+        let (line_match, matching_line) = matches.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
         Words {
+            line_match,
+            matching_line,
+            test_match: in_test[index].iter().map(|stem| test_rarity[stem]).sum(),
             name_match: in_names[index].iter().map(|stem| name_rarity[stem]).sum(),
             body_match: in_bodies[index].iter().map(|stem| body_rarity[stem]).sum(),
             shared_word: shared
@@ -94,23 +106,31 @@ fn rarities(documents: &[Vec<Stem>]) -> FxHashMap<Stem, f64> {
     counts.into_iter().map(|(stem, count)| (*stem, (documents.len() as f64 / count as f64).ln())).collect()
 }
 
+/// The methods that a test's output points at, by position in the run, each with the line.
+pub fn pointed_at(run: &Run, test: &Test) -> Vec<(u32, u32)> {
+    let find = |(written, line): (String, u32)| {
+        let written = written.trim_start_matches(['.', '/']);
+        let is_it = |path: &str| path.rsplit('/').next() == written.rsplit('/').next() && (written.ends_with(path) || path.ends_with(written));
+        run.files.iter().positions(|file| is_it(&file.path)).find_map(|file| {
+            let first = run.methods.partition_point(|method| (method.file as usize) < file);
+            let mut own = (first as u32..).zip(&run.methods[first..]).take_while(|(_, method)| method.file as usize == file);
+            own.find(|(_, method)| (method.start_line..=method.end_line).contains(&line)).map(|(position, _)| (position, line))
+        })
+    };
+    let positions = POSITION.captures_iter(&test.output).filter_map(|position| Some((position[1].replace('\\', "/"), position[2].parse().ok()?)));
+    positions.unique().filter_map(find).collect()
+}
+
 fn mentions(run: &Run, failing: &[usize], candidates: &[Candidate], level: Level) -> FxHashMap<usize, Mention> {
-    let path = |index: usize| run.file_of(candidates[index].method(run)).path.as_str();
-    let by_file_name = (0..candidates.len()).into_group_map_by(|&index| path(index).rsplit('/').next());
+    let candidate = |(method, line): (u32, u32)| {
+        let lines = &run.methods[method as usize].lines;
+        let first = candidates.partition_point(|candidate| candidate.lines.end <= lines.start);
+        let mut own = candidates[first..].iter().take_while(|candidate| candidate.lines.start < lines.end);
+        own.position(|candidate| candidate.span(run, level).contains(&line)).map(|found| (first + found, line))
+    };
     let mut mentions = FxHashMap::<usize, Mention>::default();
     for &test in failing {
-        let pointed_at = POSITION.captures_iter(&run.tests[test].output).filter_map(|position| {
-            let (written, line) = (position[1].replace('\\', "/"), position[2].parse().ok()?);
-            let written = written.trim_start_matches(['.', '/']);
-            let same_file = |index| written.ends_with(path(index)) || path(index).ends_with(written);
-            let mut namesakes = by_file_name
-                .iter()
-                .filter(|(name, _)| **name == written.rsplit('/').next())
-                .flat_map(|(_, found)| found);
-            namesakes
-                .find(|&&index| same_file(index) && candidates[index].span(run, level).contains(&line))
-                .map(|&index| (index, line))
-        });
+        let pointed_at = pointed_at(run, &run.tests[test]).into_iter().filter_map(candidate);
         for (depth, (index, line)) in (0..).zip(pointed_at.unique_by(|&(index, _)| index)) {
             let mention = mentions.entry(index).or_insert(Mention { line, depth });
             if depth < mention.depth {

@@ -9,6 +9,9 @@ pub mod junit;
 pub mod lcov;
 mod llvm_json;
 pub mod manifest;
+pub mod packed;
+pub mod bundle;
+pub mod label_lines;
 mod tap;
 pub mod xml;
 

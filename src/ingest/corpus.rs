@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use super::Scanner;
 use crate::{
-    domain::{Origin, Run},
+    domain::{Method, Origin, Run},
     formats,
 };
 
@@ -86,6 +87,13 @@ pub fn entries(corpus: &Path) -> Result<Vec<Entry>> {
 }
 
 impl Entry {
+    /// Changes when its results or its truth do.
+    pub fn stamp(&self) -> Result<String> {
+        let results = Scanner::default().scan(&self.folder)?.iter().map(|run| run.stamp(|_| true)).join("");
+        let truth = [TRUTH, FAULTS].map(|name| std::fs::read(self.folder.join(name)).unwrap_or_default());
+        Ok(format!("{} {results} {}", self.folder.canonicalize()?.display(), blake3::hash(&truth.concat())))
+    }
+
     pub fn faults(&self) -> Result<(Origin, Vec<Fault>)> {
         let path =
             Some(self.folder.join(TRUTH)).filter(|path| path.is_file()).unwrap_or_else(|| self.folder.join(FAULTS));
@@ -109,7 +117,23 @@ impl Entry {
     }
 }
 
+/// The failing tests and the places of each of a run's independent faults. Most runs have one.
+pub fn by_tests<'a>(run: &Run, faults: &'a [Fault]) -> Result<Vec<(Vec<usize>, Vec<&'a Fault>)>> {
+    let failing = super::failures::rankable(run)?;
+    let named = |fault: &&'a Fault| if let Fault::Place(place) = fault { &place.tests[..] } else { &[] };
+    let groups = faults.iter().into_group_map_by(named).into_iter().sorted_by_key(|(names, _)| *names).map(|(names, faults)| {
+        let tests = failing.iter().copied().filter(|&test| names.is_empty() || names.contains(&run.tests[test].id())).collect_vec();
+        ensure!(!tests.is_empty(), "{} is named for a fault, and is no failing test", names[0]);
+        Ok((tests, faults))
+    });
+    if faults.is_empty() { Ok(vec![(failing, Vec::new())]) } else { groups.collect() }
+}
+
 impl Fault {
+    pub fn is_in(&self, run: &Run, method: &Method) -> bool {
+        matches!(self, Self::Place(place) if run.file_of(method).path == place.file && place.is_method(method.start_line, method.end_line))
+    }
+
     /// Equal for the same method, or element, in two failures of one project.
     pub fn name(&self) -> String {
         match self {

@@ -1,6 +1,7 @@
 //! A results directory or a corpus becomes runs and failures.
 
 mod assemble;
+pub mod changes;
 pub mod corpus;
 pub mod failures;
 mod methods;

@@ -1,6 +1,6 @@
 //! Where tensors live.
 
-use std::fmt;
+use std::{fmt, panic::{self, AssertUnwindSafe}};
 
 use anyhow::{Result, bail};
 
@@ -36,6 +36,23 @@ impl DeviceChoice {
     }
 }
 
+/// Runs `work` on a device, with the number of parts to take a batch in. While the GPU runs out of memory, which tch
+/// reports as a panic or as an error, it tries smaller parts and then the CPU. The warnings say so.
+pub fn with_fallback<T>(device: Device, work: impl Fn(Device, usize) -> Result<T>) -> Result<(T, Vec<String>)> {
+    let mut warnings = Vec::new();
+    let is_full = |message: &str| message.contains("out of memory") || message.contains("ALLOC_FAILED");
+    for (parts, next) in [(1, "smaller batches"), (12, "the CPU")].into_iter().filter(|_| device == Device::Cuda) {
+        match panic::catch_unwind(AssertUnwindSafe(|| work(device, parts))) {
+            Ok(Err(error)) if is_full(&format!("{error:#}")) => {}
+            Err(panic) if panic.downcast_ref::<String>().is_some_and(|message| is_full(message)) => {}
+            Err(panic) => panic::resume_unwind(panic),
+            Ok(outcome) => return Ok((outcome?, warnings)),
+        }
+        warnings = vec![format!("the GPU ran out of memory, so training went on with {next}")];
+    }
+    Ok((work(Device::Cpu, 1)?, warnings))
+}
+
 impl fmt::Display for Device {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str(if *self == Self::Cpu { "cpu" } else { "cuda:0" })
@@ -66,4 +83,21 @@ fn load_cuda() -> Result<(), String> {
 #[cfg(not(feature = "torch"))]
 fn load_cuda() -> Result<(), String> {
     Err(NEEDS_TORCH.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_gpu_means_smaller_batches_and_then_the_cpu() {
+        let fitting = |fits: fn(Device, usize) -> bool| {
+            let work = |device, parts| Ok(if fits(device, parts) { (device, parts) } else { panic!("CUDA out of memory: {parts}") });
+            with_fallback(Device::Cuda, work).map(|(reached, warnings)| (reached, warnings.concat())).unwrap()
+        };
+        assert_eq!(fitting(|_, _| true), ((Device::Cuda, 1), String::new()));
+        assert!(matches!(fitting(|_, parts| parts > 1), ((Device::Cuda, 12), warning) if warning.ends_with("smaller batches")));
+        assert!(matches!(fitting(|device, _| device == Device::Cpu), ((Device::Cpu, 1), warning) if warning.ends_with("the CPU")));
+        assert!(with_fallback::<()>(Device::Cuda, |_, _| bail!("something else")).is_err());
+    }
 }

@@ -53,10 +53,10 @@ impl Ranker for Classic {
 
     fn scores(&self, case: &Case) -> Result<Vec<f64>> {
         if !self.best_line {
-            return Ok(case.evidence.iter().map(|evidence| self.score(evidence.counts)).collect());
+            return Ok(case.inputs.counts.iter().map(|&counts| self.score(counts)).collect());
         }
-        let lines = case.candidates.iter().map(|candidate| candidate.lines.clone());
-        Ok(lines.map(|lines| lines.map(|line| self.score(case.spectrum.line(line))).fold(0.0, f64::max)).collect())
+        let lines = case.best_lines.chunk_by(|a, b| a.0 == b.0);
+        Ok(lines.map(|lines| lines.iter().map(|&(_, counts)| self.score(counts)).fold(0.0, f64::max)).collect())
     }
 }
 

@@ -4,12 +4,14 @@ mod device;
 pub mod formulas;
 pub mod gp;
 pub mod legato;
-mod linear;
+pub mod linear;
 mod model;
 mod ranker;
+pub mod reference;
 mod training;
+mod weighing;
 
 pub use device::{Device, DeviceChoice, HAS_TORCH, NEEDS_TORCH};
 pub use model::{Kind, Model};
 pub use ranker::{Blend, Ranker};
-pub use training::{Control, Example, Preset, Progress, Recipe, Start, Statistics, Stopped, Trained, hold_out, train};
+pub use training::{Check, Control, Example, Preset, Progress, Recipe, Start, Statistics, Stopped, Trained, hold_out, train};

@@ -12,7 +12,8 @@ use crate::{
     formats,
 };
 
-const FORMAT: u32 = 1;
+/// Format 2 added inputs and graphs that a reader of format 1 would silently take for others.
+const FORMAT: u32 = 2;
 const MAX_MODEL_BYTES: u64 = 64 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -81,6 +82,7 @@ impl Model {
         ensure!(format <= FORMAT, "this model is from a newer whodunit (format {format}); upgrade to use it");
         let model: Self = serde_json::from_str(&json).context("not a whodunit model")?;
         model.lineage().iter().try_for_each(|lineage| lineage.formula.check())?;
+        ensure!(model.weights().is_none_or(legato::Weights::is_whole), "the model's network is damaged");
         Ok(model)
     }
 
@@ -90,6 +92,27 @@ impl Model {
 
     pub fn to_compressed_json(&self) -> Result<Vec<u8>> {
         Ok(zstd::encode_all(&self.to_json()[..], 9)?)
+    }
+
+    /// A name that ends in `.zst` has it compressed.
+    pub fn write(&self, path: &std::path::Path) -> Result<()> {
+        let compressed = path.extension().is_some_and(|extension| extension == "zst");
+        std::fs::write(path, if compressed { self.to_compressed_json()? } else { self.to_json() }).with_context(|| path.display().to_string())
+    }
+
+    /// Whether this build can rank with it.
+    pub fn check(&self) -> Result<()> {
+        self.scores(&super::reference::checks()[0].case).map(drop)
+    }
+
+    /// The candidates that it takes as faulty, given its scores. GP makes none, and is given LEGATO's rule.
+    pub fn pseudo_labels(&self, scores: &[f64], rejected: &[usize]) -> Vec<usize> {
+        let labeller = self.weights().map_or(legato::Scheme::of(Default::default()).labeller, |weights| weights.labeller);
+        labeller.choose(scores, rejected).into_iter().map(|(candidate, _)| candidate).collect()
+    }
+
+    pub fn dropped_edges(&self, case: &Case) -> Result<legato::Dropped> {
+        self.weights().map_or(Ok(Default::default()), |weights| legato::dropped_edges(weights, case))
     }
 
     pub fn kind(&self) -> Kind {

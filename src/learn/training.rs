@@ -12,21 +12,28 @@ use std::{
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{Device, DeviceChoice, Kind, Model, gp, legato};
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::{Device, DeviceChoice, Kind, Model, device, gp, legato, weighing};
 use crate::{
-    domain::Targets,
-    evidence::{Case, Counts},
+    domain::{Origin, Targets},
+    evidence::{Case, Counts, Family, Inputs},
 };
 
 /// A failure with whatever labels it has.
 #[derive(Clone, Debug)]
 pub struct Example {
+    /// The failure's key, if it is from the store.
+    pub key: String,
     pub case: Arc<Case>,
     pub targets: Targets,
     /// The counts of faulty elements that no failing test ran.
     pub missed: Vec<Counts>,
     /// Equal for failures that may share a fault. They never fall on both sides of a split.
     pub fault: u64,
+    /// Of its weightiest label.
+    pub origin: Origin,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -38,12 +45,27 @@ pub enum Preset {
     Paper,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Recipe {
     pub preset: Preset,
     pub device: DeviceChoice,
     pub seed: u64,
     pub fitness: gp::Fitness,
+    /// `None` for the preset's own.
+    pub scheme: Option<legato::Scheme>,
+    pub epochs: Option<usize>,
+    pub graph: legato::GraphKind,
+    /// A kind of evidence to do without.
+    pub without: Option<Family>,
+}
+
+impl Recipe {
+    /// The inputs for the kinds of coverage that these examples have.
+    pub fn inputs(&self, examples: &[Example]) -> Vec<String> {
+        let labelled = examples.iter().filter(|example| !example.targets.is_empty());
+        let kinds = labelled.map(|example| example.case.inputs.by_function).sorted().dedup();
+        kinds.flat_map(|by_function| Inputs::signal_names(by_function, self.without.as_slice())).collect()
+    }
 }
 
 /// What training starts from; by default, nothing.
@@ -53,6 +75,8 @@ pub struct Start<'a> {
     pub base: Option<&'a Model>,
     /// The model in use, whose last population GP carries on.
     pub latest: Option<&'a Model>,
+    /// Failures on which the base is not to be forgotten.
+    pub replay: &'a [Example],
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -64,6 +88,10 @@ pub struct Progress {
     pub step: usize,
     pub steps: usize,
     pub loss: f64,
+    /// In percent: GP's on the failures that it was scored on, and LEGATO's on those kept back, else on its labels.
+    pub top1: Option<f64>,
+    pub usv: Option<f64>,
+    pub formula: Option<gp::Formula>,
 }
 
 /// How a caller follows training, and stops it.
@@ -95,6 +123,24 @@ pub struct Statistics {
     pub best_cost: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pseudo_labels: Option<legato::PseudoLabelCounts>,
+    /// The mean over the epochs, without validation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub epoch_seconds: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check: Option<Check>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+}
+
+/// How a model did before it was let take over.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Check {
+    /// `held-out`, `seeded` or `labelled`.
+    pub on: String,
+    pub cases: usize,
+    pub top1: f64,
+    pub cost: f64,
+    pub passed: bool,
 }
 
 /// At least one example must have a label.
@@ -102,15 +148,20 @@ pub fn train(kind: Kind, start: Start, examples: &[Example], recipe: Recipe, con
     let labelled = examples.iter().filter(|example| !example.targets.is_empty()).count();
     ensure!(labelled > 0, "there is no labelled failure to learn from");
     let began = Instant::now();
+    let is_shortened = |example: &Example| example.origin == Origin::Seeded && recipe.preset != Preset::Paper;
+    let shortened = |example: &Example| if is_shortened(example) { weighing::shortlisted(example) } else { Some(example.clone()) };
+    let mut taught: Vec<_> = examples.par_iter().filter_map(shortened).collect();
+    if taught.iter().all(|example| example.targets.is_empty()) {
+        taught = examples.to_vec();
+    }
     let mut trained = match kind {
-        Kind::Gp => gp::train(
-            start.base.and_then(Model::lineage),
-            start.latest.and_then(Model::lineage),
-            examples,
-            recipe,
-            control,
-        )?,
-        Kind::Legato => legato::train(start.base.and_then(Model::weights), examples, recipe, control)?,
+        Kind::Gp => {
+            let attempt = |device, _| gp::train(start, &taught, Recipe { device: if device == Device::Cpu { DeviceChoice::Cpu } else { recipe.device }, ..recipe }, control);
+            // GP asks for the GPU only where that pays, so whether there is one is not settled here.
+            let (trained, warnings) = device::with_fallback(Device::Cuda, attempt)?;
+            Trained { statistics: Statistics { warnings, ..trained.statistics }, ..trained }
+        }
+        Kind::Legato => legato::train(start, &taught, recipe, control)?,
     };
     let seconds = began.elapsed().as_secs_f64();
     trained.statistics = Statistics { seconds, labelled, unlabelled: examples.len() - labelled, ..trained.statistics };

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::table::table;
+use super::{review::estimate, table::table};
 use crate::eval::{Comparison, Evaluation, Summary};
 
 /// Each model's row, and with `by_project` those of its projects after it.
@@ -60,6 +60,21 @@ pub fn evaluation(evaluation: &Evaluation, by_project: bool) -> String {
             format!("{a12:.2}"),
         ]
     });
+    let learned = evaluation.models.iter().filter(|score| score.seconds > 0.0).map(|score| {
+        let ([low, high], quality) = (score.top1_gain_interval, score.pseudo_labels);
+        [
+            score.model.clone(),
+            format!("{:+.1} ({low:+.1} to {high:+.1})", score.top1_gain),
+            quality.map(|own| own.guessed.to_string()).unwrap_or_default(),
+            quality.map(|own| estimate(own.coverage, own.coverage_interval)).unwrap_or_default(),
+            quality.map(|own| estimate(own.impurity, own.impurity_interval)).unwrap_or_default(),
+            format!("{:.1}", score.seconds),
+        ]
+    });
+    let calibrated = evaluation.models.iter().rfind(|score| !score.calibration.is_empty());
+    let bins = calibrated.into_iter().flat_map(|score| &score.calibration).map(|bin| {
+        [format!("{:.0}-{:.0}%", bin.from, bin.to), bin.suspects.to_string(), format!("{:.0}%", bin.shown), estimate(Some(bin.faulty), Some(bin.interval))]
+    });
     let tables = [
         numbers(
             ["Model", "Cases", "Top-1 %", "95%", "Top-3 %", "Top-5 %", "MFR", "MAR", "EXAM %", "wef@5", "wef@10"],
@@ -67,6 +82,8 @@ pub fn evaluation(evaluation: &Evaluation, by_project: bool) -> String {
         ),
         numbers(["Model", "Elements", "uTSE", "%", "pooled", "uSV", "%", "pooled", "% of uTSE"], uniqueness),
         numbers(["EXAM", "Wilcoxon p", "Bonferroni", "A12"], comparisons),
+        numbers(["Model", "Top-1 over the first", "Guessed at", "Coverage", "Impurity", "Seconds a fold"], learned),
+        numbers([&format!("Shown by {}", calibrated.map_or("", |score| &score.model)), "Suspects", "Mean", "Faulty"], bins),
     ];
     tables.iter().filter(|table| table.contains('\n')).join("\n\n")
 }

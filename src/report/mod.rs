@@ -1,10 +1,14 @@
 //! Results as text for people. JSON comes straight from the types.
 
 mod evaluation;
+pub mod ranking;
+pub mod review;
 mod table;
 
 pub use evaluation::{evaluation, evaluation_csv};
 use itertools::Itertools;
+pub use ranking::score;
+pub use table::Markup;
 use table::table;
 
 use crate::{
@@ -14,44 +18,13 @@ use crate::{
     },
     config::DEFAULT_RESULTS,
     domain::{
-        Label, TestCounts,
+        Edit, Label, Record, TestCounts,
         text::{count, first_few},
     },
-    engine::{Added, Inspection, ModelVersion, Outcome, Ranking, Suspect},
+    engine::{Added, Inspection, ModelVersion, Outcome, StoredFailure},
     experiment::Tally,
+    review::Question,
 };
-
-/// The reasons of this many suspects are spelled out.
-const EXPLAINED: usize = 3;
-
-pub fn ranking(ranking: &Ranking) -> String {
-    let row = |suspect: &Suspect| {
-        let label = suspect.label.map(|verdict| format!("  ({})", verdict.past_tense())).unwrap_or_default();
-        [
-            suspect.rank.to_string(),
-            score(suspect),
-            suspect.name.clone(),
-            format!("{}:{}{label}", suspect.file, suspect.hottest_line),
-        ]
-    };
-    let rows = table(None, [true, true, false, false], ranking.suspects.iter().map(row));
-    let explained = rows.lines().zip(&ranking.suspects).flat_map(|(row, suspect)| {
-        let reasons = suspect.reasons.iter().filter(|_| suspect.rank <= EXPLAINED);
-        [row.to_owned()].into_iter().chain(reasons.map(|reason| format!("           {reason}")))
-    });
-    let heading = format!("Suspects for {}, by {}", first_few(&ranking.tests), ranking.model);
-    [heading, String::new()].into_iter().chain(explained).join("\n")
-}
-
-/// A probability in percent where the model gives one, else the raw score.
-pub fn score(suspect: &Suspect) -> String {
-    match suspect.probability {
-        Some(probability) if (f64::MIN_POSITIVE..0.005).contains(&probability) => "<1%".into(),
-        Some(probability) => format!("{:.0}%", 100.0 * probability),
-        None if suspect.score.abs() < 1e4 => format!("{:.2}", suspect.score),
-        None => format!("{:.0e}", suspect.score),
-    }
-}
 
 pub fn inspection(Inspection { tests, coverage, runs, .. }: &Inspection) -> String {
     let which = if *runs > 1 { format!("The newest of {runs} runs\n") } else { String::new() };
@@ -127,37 +100,62 @@ fn test_counts(TestCounts { passed, failed, skipped }: &TestCounts) -> String {
     format!("{failed} failed, {passed} passed, {skipped} skipped")
 }
 
-pub fn labels(labels: &[Label]) -> String {
-    if labels.is_empty() {
-        return "No labels yet.".into();
-    }
-    table(Some(LABEL_COLUMNS), [false; 5], labels.iter().map(label_row))
+pub fn labels(labels: &[&Label]) -> String {
+    let row = |Label { method, verdict, author, time: when, .. }: &Label| {
+        [time(*when), verdict.past_tense().into(), method.name.clone(), method.file.clone(), author.clone()]
+    };
+    let header = ["Time", "Verdict", "Method", "File", "Author"];
+    if labels.is_empty() { "No labels yet.".into() } else { table(Some(header), [false; 5], labels.iter().copied().map(row)) }
 }
 
-pub const LABEL_COLUMNS: [&str; 5] = ["Time", "Verdict", "Method", "File", "Author"];
+pub fn history(records: &[Record]) -> String {
+    let row = |Record { entry, undone }: &Record| {
+        let key = entry.failure().chars().take(8).collect();
+        [time(entry.time()), entry.author().into(), key, format!("{entry}{}", if undone.is_some() { " (undone)" } else { "" })]
+    };
+    table(Some(["Time", "Author", "Failure's key", "Entry"]), [false; 4], records.iter().map(row))
+}
 
-pub fn label_row(label: &Label) -> [String; 5] {
-    let Label { method, verdict, author, .. } = label;
-    [time(label.time), verdict.past_tense().into(), method.name.clone(), method.file.clone(), author.clone()]
+pub fn queue(questions: &[Question]) -> String {
+    let row = |Question { failure, title, alike, worth }: &Question| {
+        [failure.to_string(), worth.map(|worth| format!("{worth:.2}")).unwrap_or_default(), title.clone(), first_few(alike)]
+    };
+    let header = ["Failure", "Worth", "Tests", "Like it"];
+    if questions.is_empty() { "Every stored failure has an answer.".into() } else { table(Some(header), [true, true, false, false], questions.iter().map(row)) }
+}
+
+pub fn fix(stored: &StoredFailure, edits: &[Edit], accepted: bool) -> String {
+    let diffs = edits.iter().map(|Edit { method, diff, .. }| format!("{} in {} {diff}", method.name, method.file));
+    let names = first_few(&edits.iter().map(|edit| &edit.method.name).collect_vec());
+    let (verb, next) = if accepted { ("Confirmed", "") } else { ("Suggested", "; --accept confirms") };
+    diffs.chain([format!("{verb} for failure {} ({}): {names}{next}", stored.id, stored.failure.title())]).join("\n\n")
 }
 
 pub fn models(versions: &[ModelVersion]) -> String {
-    table(Some(MODEL_COLUMNS), [false; 5], versions.iter().map(model_row))
+    table(Some(MODEL_COLUMNS), [false; 6], versions.iter().map(model_row))
 }
 
-pub const MODEL_COLUMNS: [&str; 5] = ["Model", "Active", "Trained", "Labelled", "Note"];
+pub const MODEL_COLUMNS: [&str; 6] = ["Model", "State", "Trained", "Learned from", "Top-1", "Note"];
 
-pub fn model_row(version: &ModelVersion) -> [String; 5] {
-    let level = if version.level == Default::default() {
-        String::new()
-    } else {
-        format!(" ({:?})", version.level).to_lowercase()
+pub fn model_row(version: &ModelVersion) -> [String; 6] {
+    let level = if version.level == Default::default() { String::new() } else { format!(" ({:?})", version.level).to_lowercase() };
+    let state = match version.check() {
+        _ if version.pinned => "pinned",
+        _ if version.active => "active",
+        Some(check) if !check.passed => "refused",
+        _ => "",
+    };
+    let learned = match &version.training {
+        None => "shipped".into(),
+        Some(training) if training.labelled == 0 => "imported".into(),
+        Some(training) => format!("{} of {}", training.labelled, training.labelled + training.unlabelled),
     };
     [
         format!("{} v{}{level}", version.model, version.version),
-        if version.active { "yes" } else { "" }.into(),
+        state.into(),
         version.time.map(time).unwrap_or_default(),
-        version.training.as_ref().map(|training| training.labelled.to_string()).unwrap_or_default(),
+        learned,
+        version.check().map(|check| format!("{:.0}% of {} {}", check.top1, check.cases, check.on)).unwrap_or_default(),
         version.note.clone(),
     ]
 }

@@ -1,5 +1,6 @@
 //! What the source tree knows: methods and statements from tree-sitter, and history from git.
 
+pub mod body;
 pub mod edits;
 pub mod git;
 pub mod names;

@@ -111,15 +111,18 @@ impl Outline {
     fn note_statement(&mut self, node: Node) {
         let (kind, branches) = &mut self.lines[node.start_position().row];
         if !node.is_named() {
-            *branches = branches
-                .saturating_add(matches!(node.kind(), "if" | "for" | "while" | "case" | "?" | "&&" | "||").into());
+            *branches = branches.saturating_add(is_decision(node).into());
         } else if *kind == StatementKind::Other {
             *kind = statement_kind(node);
         }
     }
 }
 
-fn statement_kind(node: Node) -> StatementKind {
+pub(super) fn is_decision(node: Node) -> bool {
+    !node.is_named() && matches!(node.kind(), "if" | "for" | "while" | "case" | "?" | "&&" | "||")
+}
+
+pub(super) fn statement_kind(node: Node) -> StatementKind {
     match node.kind() {
         "declaration" => StatementKind::Declaration,
         "if_statement" => StatementKind::If,

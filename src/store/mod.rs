@@ -1,5 +1,7 @@
 //! SQLite: runs with their sources, labels and models. Each thread and process opens its own connection.
 
+mod bodies;
+mod failures;
 mod labels;
 mod models;
 mod runs;
@@ -8,7 +10,8 @@ use std::{fs, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 pub use models::{ModelVersion, NewModel};
-pub use runs::{Reading, StoredFailure, StoredRun};
+pub use runs::{Arrival, Reading, StoredRun};
+pub use failures::{Edits, StoredFailure};
 use rusqlite::{Connection, Row, Transaction, TransactionBehavior, types::Type};
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -16,7 +19,7 @@ use crate::config::Project;
 
 const FILE: &str = "whodunit.db";
 /// Entry `n` takes a store from format `n` to `n + 1`.
-const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("format-1.sql"), include_str!("format-2.sql")];
 
 pub struct Store {
     db: Connection,
@@ -49,6 +52,8 @@ impl Store {
         db.busy_timeout(Duration::from_secs(30))?;
         let format: u32 = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
         ensure!(format as usize <= MIGRATIONS.len(), "it was written by a newer whodunit (format {format})");
+        // Freed pages go back to the file system. This takes effect only in a new store.
+        db.execute_batch(if format == 0 { "PRAGMA auto_vacuum = FULL" } else { "" })?;
         // FULL: a label that has been shown must survive a power cut.
         db.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;")?;
         let store = Self { db };

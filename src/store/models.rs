@@ -9,10 +9,10 @@ use serde::Serialize;
 use super::{Store, json_column, time_column, word, word_column};
 use crate::{
     domain::Level,
-    learn::{Kind, Model, Statistics},
+    learn::{Check, Kind, Model, Statistics},
 };
 
-/// Every label makes a version, so only this many of a kind are kept, beside the active and base ones.
+/// Every label makes a version, so only this many of a kind are kept, beside the active, the base and the best.
 const KEPT_VERSIONS: u32 = 10;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -22,6 +22,8 @@ pub struct ModelVersion {
     pub level: Level,
     pub active: bool,
     pub shipped: bool,
+    /// It is active, and no new version takes over from it.
+    pub pinned: bool,
     #[serde(skip)]
     pub base: bool,
     pub time: Option<Timestamp>,
@@ -36,6 +38,14 @@ pub struct NewModel<'a> {
     pub note: &'a str,
     pub active: bool,
     pub base: bool,
+    /// The keys of the failures whose labels it learned from, if that is known.
+    pub taught: Option<Vec<&'a str>>,
+}
+
+impl ModelVersion {
+    pub fn check(&self) -> Option<&Check> {
+        self.training.as_ref()?.check.as_ref()
+    }
 }
 
 impl Store {
@@ -44,16 +54,19 @@ impl Store {
         let (statistics, time) = (serde_json::to_string(new.statistics)?, Timestamp::now().as_microsecond());
         let write = self.write()?;
         let version: u32 = write.query_row(
-            "INSERT INTO models SELECT ?1, coalesce(max(version), 0) + 1, ?2, 0, ?3, ?4, ?5, ?6, ?7 FROM models WHERE kind = ?1
+            "INSERT INTO models SELECT ?1, coalesce(max(version), 0) + 1, ?2, 0, ?3, ?4, ?5, ?6, ?7, ?8 FROM models WHERE kind = ?1
              RETURNING version",
-            params![word(kind), word(new.model.level), new.base, time, new.note, statistics, body],
+            params![word(kind), word(new.model.level), new.base, time, new.note, statistics, body, new.taught.as_ref().map(serde_json::to_string).transpose()?],
             |row| row.get(0),
         )?;
         if new.active {
             self.activate_model(kind, new.model.level, version)?;
         }
         write.execute(
-            "DELETE FROM models WHERE kind = ? AND version <= ? AND NOT active AND NOT base",
+            "DELETE FROM models WHERE kind = ?1 AND version <= ?2 AND NOT active
+                AND version NOT IN (SELECT max(version) FROM models WHERE kind = ?1 AND base GROUP BY level)
+                AND version NOT IN (SELECT version FROM models WHERE kind = ?1
+                    ORDER BY statistics ->> '$.check.top1' DESC, version DESC LIMIT 1)",
             params![word(kind), version.saturating_sub(KEPT_VERSIONS)],
         )?;
         write.commit()?;
@@ -66,6 +79,26 @@ impl Store {
         Ok(())
     }
 
+    /// Activates a version and keeps it so or, given none, lets new ones take over again.
+    pub fn pin(&self, kind: Kind, level: Level, version: Option<u32>) -> Result<()> {
+        let write = self.write()?;
+        let change = if version.is_some() { "INSERT OR IGNORE INTO pins VALUES (?, ?)" } else { "DELETE FROM pins WHERE (kind, level) = (?, ?)" };
+        write.execute(change, [word(kind), word(level)])?;
+        version.into_iter().try_for_each(|version| self.activate_model(kind, level, version))?;
+        Ok(write.commit()?)
+    }
+
+    pub fn is_pinned(&self, kind: Kind, level: Level) -> Result<bool> {
+        Ok(self.db.prepare_cached("SELECT 1 FROM pins WHERE (kind, level) = (?, ?)")?.exists([word(kind), word(level)])?)
+    }
+
+    /// The keys of the failures whose labels a version learned from, if that is known.
+    pub fn taught(&self, kind: Kind, version: u32) -> Result<Option<std::collections::HashSet<String>>> {
+        let query = "SELECT taught FROM models WHERE kind = ? AND version = ? AND taught IS NOT NULL";
+        let found = self.db.query_row(query, params![word(kind), version], |row| json_column(row, "taught")).optional()?;
+        Ok(found.or((version == 0).then(Default::default)))
+    }
+
     /// By kind, the newest first.
     pub fn model_versions(&self) -> Result<Vec<ModelVersion>> {
         let stored = |row: &Row| {
@@ -75,6 +108,7 @@ impl Store {
                 level: word_column(row, "level")?,
                 active: row.get("active")?,
                 shipped: false,
+pinned: false,
                 base: row.get("base")?,
                 time: Some(time_column(row)?),
                 note: row.get("note")?,
@@ -94,11 +128,15 @@ impl Store {
                 level,
                 active,
                 shipped: true,
+pinned: false,
                 base: true,
                 time: None,
                 note,
                 training: None,
             });
+        }
+        for version in versions.iter_mut().filter(|version| version.active) {
+            version.pinned = self.is_pinned(version.model, version.level)?;
         }
         versions.sort_by_key(|version| (version.model.name(), std::cmp::Reverse(version.version)));
         Ok(versions)

@@ -23,7 +23,7 @@ use super::Input;
 const COLOURS: &[(&str, Color)] = &[
     ("comment", Color::DarkGray),
     ("string", Color::Green),
-    ("constant", Color::Yellow),
+    ("constant", Color::Red),
     ("keyword.operator", Color::Reset),
     ("keyword", Color::Magenta),
     ("storage", Color::Cyan),

@@ -5,7 +5,7 @@ use std::{io::stdout, thread};
 use anyhow::Result;
 use crossterm::{
     cursor,
-    event::{DisableBracketedPaste, EnableBracketedPaste},
+    event::{DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture},
     execute,
     terminal::{EnterAlternateScreen, enable_raw_mode},
 };
@@ -14,25 +14,34 @@ use rustix::termios::{QueueSelector, tcflush};
 
 use super::App;
 
-pub struct Screen(DefaultTerminal);
+pub struct Screen {
+ terminal: DefaultTerminal,
+ mouse: bool }
 
 impl Screen {
-    pub fn take() -> Result<Self> {
-        let screen = Self(ratatui::try_init()?);
+    pub fn take(mouse: bool) -> Result<Self> {
+        let mut screen = Self { terminal: ratatui::try_init()?, mouse };
         // The engine shows its threads' panics as messages. Only this thread's may end the program.
         let (restore_and_report, interface) = (std::panic::take_hook(), thread::current().id());
         std::panic::set_hook(Box::new(move |panic| {
             if thread::current().id() == interface {
+                give_back();
                 restore_and_report(panic);
             }
         }));
         // Pasted text then comes as one event, and cannot label anything.
         execute!(stdout(), EnableBracketedPaste)?;
+        screen.take_mouse(mouse)?;
         Ok(screen)
     }
 
+    pub fn take_mouse(&mut self, taken: bool) -> Result<()> {
+        self.mouse = taken;
+        Ok(if taken { execute!(stdout(), EnableMouseCapture) } else { execute!(stdout(), DisableMouseCapture) }?)
+    }
+
     pub fn draw(&mut self, app: &mut App) -> Result<()> {
-        self.0.draw(|frame| super::draw(frame, app))?;
+        self.terminal.draw(|frame| super::draw(frame, app))?;
         Ok(())
     }
 
@@ -44,8 +53,9 @@ impl Screen {
         // A `y` that was typed for the other program and never read must not become a label.
         tcflush(std::io::stdin(), QueueSelector::IFlush)?;
         execute!(stdout(), EnterAlternateScreen, EnableBracketedPaste)?;
+        self.take_mouse(self.mouse)?;
         // A new terminal remembers no frame, and so draws all of the next one.
-        self.0 = ratatui::Terminal::new(ratatui::backend::CrosstermBackend::new(stdout()))?;
+        self.terminal = ratatui::Terminal::new(ratatui::backend::CrosstermBackend::new(stdout()))?;
         Ok(outcome)
     }
 }
@@ -57,6 +67,6 @@ impl Drop for Screen {
 }
 
 fn give_back() {
-    let _ = execute!(stdout(), DisableBracketedPaste, cursor::Show);
+    let _ = execute!(stdout(), DisableBracketedPaste, DisableMouseCapture, cursor::Show);
     let _ = ratatui::try_restore();
 }

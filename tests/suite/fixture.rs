@@ -113,9 +113,14 @@ impl Project {
         String::from_utf8(output.stdout).unwrap()
     }
 
+    /// So that the user's own settings and state are neither read nor written.
+    pub fn homes(&self) -> [(&'static str, PathBuf); 2] {
+        [("XDG_STATE_HOME", self.path(".state")), ("XDG_CONFIG_HOME", self.path(".config"))]
+    }
+
     pub fn command(&self) -> Command {
         let mut command = Command::new(BINARY);
-        command.current_dir(self.root()).env_remove("WHODUNIT_STORE").env("XDG_STATE_HOME", self.path(".state"));
+        command.current_dir(self.root()).env_remove("WHODUNIT_STORE").envs(self.homes());
         command
     }
 
@@ -134,6 +139,11 @@ impl Project {
         serde_json::from_str(&self.text(&format!("{line} --format json"))).unwrap()
     }
 
+    /// For a command that ends in words of another program's.
+    pub fn json_with(&self, line: &str, last: &str) -> Value {
+        serde_json::from_str(&self.text(&format!("{line} --format json {last}"))).unwrap()
+    }
+
     /// The message of a command that must be refused.
     pub fn refusal(&self, line: &str) -> String {
         let output = self.run(line);
@@ -149,7 +159,7 @@ impl Project {
             .args(["-ec", script])
             .current_dir(self.root())
             .env("PATH", path)
-            .env("XDG_STATE_HOME", self.path(".state"));
+            .envs(self.homes());
         command.env_remove("WHODUNIT_STORE").env_remove("MAKEFLAGS").output().unwrap()
     }
 

@@ -33,6 +33,7 @@ impl Screen {
                 results: project.path("results"),
                 device: DeviceChoice::Cpu,
                 rerun_on_save: false,
+since: None,
             },
             move |event| drop(sender.send(Input::Engine(event))),
         );
@@ -94,7 +95,8 @@ fn triage_and_its_overlays() {
 fn keys_typed_ahead_each_act_on_the_next_suspect() {
     let project = Project::new();
     let mut screen = Screen::ranked(&project);
-    insta::assert_snapshot!("label", screen.keys("nnys2").until("✓ scale"));
+    insta::assert_snapshot!("label", screen.keys("nns2").until("rejected price  here"));
+    screen.keys("ys").until("has an answer");
     let labels = project.json("label list");
     assert_eq!(
         [column(&labels, "method"), column(&labels, "verdict")],
@@ -145,7 +147,8 @@ fn labels_from_the_command_line_show_and_pasted_text_makes_none() {
     let mut screen = Screen::ranked(&project);
     screen.app.update(Input::Terminal(Event::Paste("yyy".into())));
     project.text("label reject clamp");
-    screen.keys("3").until("1 label in force");
+    screen.until("▸1 ████ 0.71");
+    assert_eq!(column(&project.json("label history"), "verdict"), ["reject"]);
 }
 
 #[test]
@@ -155,11 +158,26 @@ fn every_screen_draws_at_any_size() {
     project.write("results/junit.xml", wide(junit(&SUITE)));
     project.write("results/coverage.info", wide(lcov(&SUITE)));
     let mut screen = Screen::ranked(&project);
-    for keys in ["1", "o", "?", "2G", "3G", "4G"] {
-        screen.keys(keys);
+    for (keys, shown) in [("1", "Why"), ("o", "Esc back"), ("?", "Keys"), ("1J", "Jump to"), ("2", "Queue"), ("3", "Question"), ("G", "BIC"), ("4G", "Versions")] {
+        screen.size = (100, 24);
+        screen.keys(keys).until(shown);
         for size in [(1, 1), (5, 40), (31, 3), (40, 10), (300, 90)] {
             screen.size = size;
             assert_eq!(screen.text().contains("whodunit"), size.0 > 9, "{keys} at {size:?}");
         }
     }
+}
+
+#[test]
+fn triage_leads_to_callers_tests_files_and_lines() {
+    let project = Project::new();
+    let mut screen = Screen::ranked(&project);
+    assert_has(screen.keys("w").until("Line 3 is run by 1 test"), "✗ shop.negative");
+    assert_has(screen.keys("1J").until("Jump to"), "caller  price  src/price.c:14");
+    screen.keys("j").app.update(Input::Terminal(Event::Key(KeyCode::Enter.into())));
+    screen.until("src/price.c:13  price");
+    screen.keys("C").until("copied src/price.c:14");
+    screen.keys("v").until("Files · ochiai-line");
+    screen.keys("y").until("labels are for the suspect methods");
+    assert_has(screen.keys("v").until("Lines · ochiai-line"), "1.00 clamp:3");
 }

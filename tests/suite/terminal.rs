@@ -20,13 +20,18 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn start(project: &Project, arguments: &[&str]) -> Self {
+        Self::start_with(project, arguments, &[])
+    }
+
+    fn start_with(project: &Project, arguments: &[&str], environment: &[(&str, &str)]) -> Self {
         let pair =
             portable_pty::native_pty_system().openpty(PtySize { rows: 30, cols: 120, ..Default::default() }).unwrap();
         let mut command = CommandBuilder::new(BINARY);
         command.args(arguments);
         command.cwd(project.root());
         ["WHODUNIT_STORE", "NO_COLOR"].iter().for_each(|name| command.env_remove(name));
-        command.env("XDG_STATE_HOME", project.path(".state"));
+        project.homes().iter().for_each(|(name, path)| command.env(name, path));
+        environment.iter().for_each(|(name, value)| command.env(name, value));
         let child = pair.slave.spawn_command(command).unwrap();
         let (mut reader, (sender, output)) = (pair.master.try_clone_reader().unwrap(), mpsc::channel());
         std::thread::spawn(move || {
@@ -101,7 +106,7 @@ fn a_run_arrives_is_labelled_retrains_the_models_and_survives_a_restart() {
     });
 
     // `s` calls off the training that a label starts, which would otherwise race with the next step.
-    terminal.keys("ns3").until("1 label in force");
+    terminal.keys("ns2").until("  here, Tester");
     assert_eq!(column(&project.json("label list"), "method"), names[..1], "what is shown is already stored");
     terminal.keys("1y").until("GP v1 took over");
     let retrained = project.json("rank results");
@@ -109,7 +114,7 @@ fn a_run_arrives_is_labelled_retrains_the_models_and_survives_a_restart() {
     if cfg!(feature = "torch") {
         assert_ne!(column(&retrained["suspects"], "score"), column(&ranking["suspects"], "score"));
     }
-    terminal.keys("uus3").until("0 labels in force");
+    terminal.keys("uus2").until(&format!("rejected {} (undone)", names[0]));
     let top = &retrained["suspects"][0];
     terminal.keys("1g").until(&format!(
         "{:.0}% {}",
@@ -120,5 +125,38 @@ fn a_run_arrives_is_labelled_retrains_the_models_and_survives_a_restart() {
 
     std::fs::remove_dir_all(project.path("results")).unwrap();
     let mut terminal = Terminal::start(&project, &["results"]);
-    terminal.until("shop.negative").keys("3").until("1 label in force").keys("4").until("took over from v0").quit();
+    terminal.until("shop.negative").keys("2").until("has an answer").keys("4").until("GP v1 took over from v0").quit();
+}
+
+#[test]
+fn the_editor_the_mouse_and_the_keys_follow_the_settings() {
+    let project = Project::new();
+    let settings = r#"mouse = true
+        editor = "sh -c 'echo \"$1 $2\" > opened' - {line} {file}"
+        keys.confirm = ["Ctrl-y"]"#;
+    project.write(".config/whodunit/config.toml", settings);
+    let mut terminal = Terminal::start_with(&project, &["results"], &[("NO_COLOR", "1")]);
+    terminal.until("src/price.c:1  clamp").until("Ctrl-y confirm");
+    let screen = terminal.parser.screen();
+    assert_ne!(screen.mouse_protocol_mode(), vt100::MouseProtocolMode::None);
+    assert!((0..30).all(|row| (0..120).all(|column| screen.cell(row, column).unwrap().fgcolor() == vt100::Color::Default)));
+    assert!(screen.cell(0, 12).unwrap().inverse(), "the open screen still shows");
+    terminal.keys("e");
+    terminal.wait("the editor", |_| project.path("opened").exists());
+    // A click on the fourth tab, which also waits until the terminal is ours again.
+    terminal.wait("the screen", |screen| screen.alternate_screen() && screen.contents().contains("Suspects"));
+    terminal.keys("\x1b[<0;42;1M").until("Versions").keys("1y\x19s").quit();
+    let opened = std::fs::read_to_string(project.path("opened")).unwrap();
+    assert!(opened.starts_with("3 /") && opened.ends_with("src/price.c\n"), "{opened}");
+    assert_eq!(project.json("label history").as_array().unwrap().len(), 1);
+    assert_eq!(terminal.parser.screen().mouse_protocol_mode(), vt100::MouseProtocolMode::None);
+}
+
+#[test]
+fn a_signal_gives_the_terminal_back() {
+    let project = Project::new();
+    let mut terminal = Terminal::start(&project, &["results"]);
+    let id = terminal.until("Suspects").child.process_id().unwrap();
+    project.shell(&format!("kill {id}"));
+    terminal.wait("the shell's screen", |screen| !screen.alternate_screen() && !screen.hide_cursor());
 }

@@ -6,13 +6,13 @@ use rand::{RngExt, seq::IndexedRandom};
 use rustc_hash::FxHashMap;
 
 use super::{
-    Fitness,
+    Fitness, Formula,
     breeding::{Breeder, MAX_HEIGHT},
     forest::{Forest, Tree},
     operator::{Operator, Operator::*},
     scorer::Scorer,
 };
-use crate::learn::{Control, Kind, Preset, Progress};
+use crate::{domain::metrics::mean, learn::{Control, Kind, Preset, Progress, weighing}};
 
 const TOURNAMENT: usize = 3;
 const GENERATIONS: usize = 50;
@@ -52,7 +52,7 @@ pub const DEFAULT: Settings = Settings {
     subtree_mutation: 0.1,
     point_mutation: 0.3,
     elites: 8,
-    parsimony: 0.002,
+    parsimony: 0.0005,
     operators: &[Add, Subtract, Multiply, Max, Min, Squash],
 };
 
@@ -63,7 +63,16 @@ pub struct Evolution<'a> {
     pub scorer: Scorer,
     /// Makes the formula that is scored from the tree that is bred.
     pub complete: &'a dyn Fn(&mut Forest, Tree) -> Tree,
+    /// What each trial counts for, and the most that one generation is scored on.
+    pub weights: Vec<f64>,
+    pub most_scored: usize,
+    pub inputs: &'a [String],
 }
+
+struct Score {
+ cost: f64,
+ top1: Option<f64>,
+ usv: f64 }
 
 pub struct Evolved {
     /// The distinct trees of the last generation and the seeds, the best first. Ties go to the seeds.
@@ -81,26 +90,29 @@ impl Evolution<'_> {
         let mut population = seeds.iter().copied().chain(random).take(settings.population).collect_vec();
         let resampled = settings.preset == Preset::Default && everything.len() >= RESAMPLED_FROM;
         let weight = if settings.preset == Preset::Paper { self.fitness.weight } else { 1.0 };
-        let (mut costs, mut evaluations, mut best_cost) = (FxHashMap::default(), 0, 0.0);
+        let (mut costs, mut evaluations, mut best_cost) = (FxHashMap::<Tree, Score>::default(), 0, 0.0);
         for step in 0..=GENERATIONS {
             control.check()?;
             let mut changed = population.len();
             if step > 0 {
                 (population, changed) =
-                    self.offspring(&population.iter().map(|tree| (*tree, costs[tree] / weight)).collect_vec());
+                    self.offspring(&population.iter().map(|tree| (*tree, costs[tree].cost / weight)).collect_vec());
             }
             let mut sample = everything.clone();
             if step == GENERATIONS {
                 population.splice(0..0, seeds.iter().copied());
             } else if resampled {
-                sample = everything.sample(&mut self.breeder.random, everything.len() / 2).copied().collect();
+                sample = weighing::draw(&self.weights, usize::MAX, &mut self.breeder.random);
+                sample.truncate(sample.len().div_ceil(2).min(self.most_scored));
             }
             if resampled {
                 costs.clear();
             }
             evaluations += if resampled { population.len() } else { changed };
-            self.score(&population, &sample, &mut costs)?;
-            best_cost = population.iter().map(|tree| costs[tree] / weight).fold(f64::MAX, f64::min);
+            // A draw is by weight already.
+self.score(&population, &sample, step == GENERATIONS || !resampled, &mut costs)?;
+            let best = *population.iter().min_by(|a, b| costs[a].cost.total_cmp(&costs[b].cost)).expect("a population");
+            best_cost = costs[&best].cost / weight;
             (control.report)(Progress {
                 kind: Kind::Gp,
                 device: self.scorer.device(),
@@ -108,13 +120,16 @@ impl Evolution<'_> {
                 step,
                 steps: GENERATIONS,
                 loss: best_cost,
+                top1: costs[&best].top1,
+                usv: Some(costs[&best].usv),
+                formula: Some(Formula::new(&self.breeder.forest, best, self.inputs)),
             });
         }
-        let trees = population.into_iter().unique().sorted_by(|a, b| costs[a].total_cmp(&costs[b])).collect();
+        let trees = population.into_iter().unique().sorted_by(|a, b| costs[a].cost.total_cmp(&costs[b].cost)).collect();
         Ok(Evolved { trees, best_cost, evaluations })
     }
 
-    fn score(&mut self, population: &[Tree], sample: &[usize], costs: &mut FxHashMap<Tree, f64>) -> Result<()> {
+    fn score(&mut self, population: &[Tree], sample: &[usize], weighted: bool, costs: &mut FxHashMap<Tree, Score>) -> Result<()> {
         let unscored =
             population.iter().copied().filter(|tree| !costs.contains_key(tree)).sorted_unstable().dedup().collect_vec();
         if unscored.is_empty() {
@@ -124,15 +139,12 @@ impl Evolution<'_> {
         let formulas = unscored.iter().map(|&tree| (self.complete)(forest, tree)).collect_vec();
         let standings = self.scorer.standings(&forest.program(&formulas), sample)?;
         for (position, tree) in unscored.into_iter().enumerate() {
-            let results = sample
-                .iter()
-                .zip(&standings)
-                .map(|(&trial, standings)| (&self.scorer.trials[trial], standings[position]));
-            costs.insert(
-                tree,
-                self.fitness.cost(self.settings.preset, results)
-                    + self.settings.parsimony * f64::from(forest[tree].size),
-            );
+            let results = || sample.iter().zip(&standings).map(|(&trial, standings)| (trial, standings[position]));
+            let weighed = results().map(|(trial, standing)| (&self.scorer.trials[trial], standing, if weighted { self.weights[trial] } else { 1.0 }));
+            let cost = self.fitness.cost(self.settings.preset, weighed) + self.settings.parsimony * f64::from(forest[tree].size);
+            let mut firsts = results().filter(|(_, standing)| standing.rank > 0.0).map(|(_, standing)| if standing.rank == 1.0 { 100.0 } else { 0.0 }).peekable();
+            let top1 = firsts.peek().is_some().then(|| mean(firsts));
+            costs.insert(tree, Score { cost, top1, usv: mean(results().map(|(_, standing)| standing.distinct)) });
         }
         Ok(())
     }

@@ -42,7 +42,8 @@ impl FromStr for Fitness {
 }
 
 impl Fitness {
-    pub fn cost<'a>(&self, preset: Preset, results: impl Iterator<Item = (&'a Trial, Standing)>) -> f64 {
+    /// The mean over results, each with its weight.
+    pub fn cost<'a>(&self, preset: Preset, results: impl Iterator<Item = (&'a Trial, Standing, f64)>) -> f64 {
         let cost = |(trial, Standing { rank, rejected_rank, distinct }): (&Trial, Standing)| {
             let (misranking, uniqueness) = match preset {
                 Preset::Paper if rejected_rank == 0.0 => (rank, distinct),
@@ -53,6 +54,7 @@ impl Fitness {
             };
             misranking / if self.exponent == 1.0 { uniqueness } else { uniqueness.powf(self.exponent) }
         };
-        metrics::mean(results.map(cost))
+        let (sum, total) = results.fold((0.0, 0.0), |(sum, total), (trial, standing, weight)| (sum + weight * cost((trial, standing)), total + weight));
+        sum / total
     }
 }

@@ -69,19 +69,22 @@ impl Formula {
         Ok((forest, tree, names))
     }
 
+    pub(super) fn knows_functions(&self) -> bool {
+ self.inputs.iter().any(|name| Inputs::is_for_functions(name)) }
+
     pub fn check(&self) -> Result<()> {
         self.planted().map(drop)
     }
 
     pub fn scores(&self, case: &Case) -> Result<Vec<f64>> {
         let (forest, tree, names) = self.planted()?;
-        let columns = names.iter().map(|name| case.inputs.column(name)).collect_vec();
+        let columns = case.inputs.columns(&names);
         Ok(native::scores(&forest.program(&[tree]), &columns, case.candidates.len()))
     }
 
     /// `None` unless the four counts are all that it reads.
     pub fn scores_of(&self, counts: &[Counts]) -> Option<Vec<f64>> {
-        let (mut forest, mut names) = (Forest::default(), Inputs::count_names().to_vec());
+        let (mut forest, mut names) = (Forest::default(), Inputs::count_names());
         let tree =
             self.plant(&mut forest, &mut names).filter(|_| names == Inputs::count_names() && !counts.is_empty())?;
         let columns = [0, 1, 2, 3].map(|input| counts.iter().map(|counts| counts.values()[input]).collect_vec());

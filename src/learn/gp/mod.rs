@@ -26,11 +26,14 @@ use scorer::Scorer;
 use serde::{Deserialize, Serialize};
 use trial::Trial;
 
-use super::{Control, Example, Model, Preset, Recipe, Statistics, Trained, linear, model::Parameters};
-use crate::evidence::Inputs;
+use super::{Control, Example, Model, Preset, Recipe, Start, Statistics, Trained, linear, model::Parameters, weighing};
+use crate::{domain::{Origin, Targets}, evidence::Inputs};
 
 /// How much of the last generation is kept with a model.
 const SURVIVORS: usize = 20;
+/// The most failures that one generation of the default preset is scored on.
+const SCORED: usize = 400;
+const SCORED_IN_FINE_TUNING: usize = 16;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Lineage {
@@ -43,18 +46,30 @@ pub struct Lineage {
 
 /// From scratch, evolves a whole formula. From `base`, evolves a correction to it whose reach grows with the labels,
 /// so that a few cannot undo what the base has learned. The first generation then includes `latest`'s last.
-pub fn train(
-    base: Option<&Lineage>,
-    latest: Option<&Lineage>,
-    examples: &[Example],
-    recipe: Recipe,
-    control: Control,
-) -> Result<Trained> {
+pub fn train(start: Start, examples: &[Example], recipe: Recipe, control: Control) -> Result<Trained> {
+    let (base, latest) = (start.base.and_then(Model::lineage), start.latest.and_then(Model::lineage));
     let paper = recipe.preset == Preset::Paper;
     let is_labelled = |example: &&Example| !example.targets.is_empty() || (paper && !example.missed.is_empty());
-    let examples = examples.iter().filter(is_labelled).cloned().collect_vec();
-    let (settings, inputs) =
-        if paper { (&evolution::PAPER, Inputs::count_names()) } else { (&evolution::DEFAULT, Inputs::signal_names()) };
+    let mut examples = examples.iter().filter(is_labelled).cloned().collect_vec();
+    let by_function = |example: &Example| example.case.inputs.by_function;
+    if base.is_none() && !paper && !examples.iter().map(by_function).all_equal() {
+        let (functions, lines): (Vec<_>, Vec<_>) = examples.into_iter().partition(by_function);
+        return joined(train(start, &lines, recipe, control)?, &train(start, &functions, recipe, control)?);
+    }
+    let labels = weighing::weights(&examples).iter().sum::<f64>() / Origin::Person.weight();
+    let (settings, inputs) = match base {
+        _ if paper => (&evolution::PAPER, &Inputs::count_names()),
+        // An input for function-only coverage would switch off all of such a base's own.
+        Some(base) if !base.formula.knows_functions() => (&evolution::DEFAULT, &Inputs::signal_names(false, recipe.without.as_slice())),
+        _ => (&evolution::DEFAULT, &recipe.inputs(&examples)),
+    };
+    let replay = start.replay.iter().filter(|own| examples.iter().any(|example| by_function(example) == by_function(own))).collect_vec();
+    // A replayed failure asks for the base's own first choice, so that a correction pays for what it makes it forget.
+    for (example, base) in replay.into_iter().cartesian_product(base) {
+        let first = base.formula.scores(&example.case)?.into_iter().position_max_by(f64::total_cmp);
+        examples.push(Example { targets: Targets { confirmed: first.into_iter().collect(), rejected: Vec::new() }, ..example.clone() });
+    }
+    let weights = if paper { vec![1.0; examples.len()] } else { weighing::weights(&examples) };
     let trial = |example: &Example| {
         let base_scores = base.map(|base| base.formula.scores(&example.case)).transpose()?;
         Ok(Trial::new(example, inputs, base_scores.as_deref(), paper, recipe.fitness.count_all))
@@ -68,14 +83,14 @@ pub fn train(
         None => linear_seeds(&examples, inputs, &mut breeder.forest),
         Some(_) => [unchanged].into_iter().chain(survivors(latest, inputs, &mut breeder.forest)).collect(),
     };
-    let reach = 3.0 * examples.len() as f64 / (examples.len() as f64 + 10.0);
+    let reach = 3.0 * labels / (labels + 10.0);
     let corrected = |forest: &mut Forest, base: Tree, tree: Tree| {
         let bounded = forest.apply(Operator::Squash, tree, tree);
         let correction = forest.scaled(bounded, reach);
         forest.apply(Operator::Add, base, correction)
     };
     let complete = |forest: &mut Forest, tree| if base.is_some() { corrected(forest, base_scores, tree) } else { tree };
-    let mut evolution = Evolution { settings, fitness: recipe.fitness, breeder, scorer, complete: &complete };
+    let mut evolution = Evolution { settings, fitness: recipe.fitness, breeder, scorer, complete: &complete, weights, inputs, most_scored: if base.is_some() { SCORED_IN_FINE_TUNING } else { SCORED } };
     let Evolved { trees, best_cost, evaluations } = evolution.run(&seeds, control)?;
 
     let (forest, mut names) = (&mut evolution.breeder.forest, inputs.to_vec());
@@ -87,11 +102,8 @@ pub fn train(
         None if paper => trees[0],
         None => {
             let formula = Formula::new(forest, trees[0], inputs);
-            let lists = examples
-                .iter()
-                .map(|example| Ok((formula.scores(&example.case)?, &example.targets)))
-                .collect::<Result<Vec<_>>>()?;
-            forest.scaled(trees[0], linear::temperature(&lists))
+            let scores = examples.par_iter().map(|example| formula.scores(&example.case)).collect::<Result<_>>()?;
+            forest.scaled(trees[0], linear::temperature(&examples, scores))
         }
     };
     let population =
@@ -109,6 +121,16 @@ pub fn train(
     })
 }
 
+/// The sum of a formula for each kind of coverage. Where one's inputs are all zero, it adds only a constant.
+fn joined(first: Trained, second: &Trained) -> Result<Trained> {
+    let (mut forest, mut names) = (Forest::default(), Vec::new());
+    let parts = [&first, second].map(|own| own.model.lineage()?.formula.plant(&mut forest, &mut names));
+    let sum = forest.sum(&parts.into_iter().collect::<Option<Vec<_>>>().context("a formula is damaged")?);
+    let lineage = Lineage { formula: Formula::new(&forest, sum, &names), population: Vec::new() };
+    let evaluations = first.statistics.evaluations.zip(second.statistics.evaluations).map(|(a, b)| a + b);
+    Ok(Trained { model: Model::new(first.model.level, true, Parameters::Gp(lineage)), statistics: Statistics { evaluations, ..first.statistics } })
+}
+
 /// Those whose inputs all still exist.
 fn survivors(latest: Option<&Lineage>, inputs: &[String], forest: &mut Forest) -> Vec<Tree> {
     let plant = |formula: &Formula| {
@@ -120,9 +142,9 @@ fn survivors(latest: Option<&Lineage>, inputs: &[String], forest: &mut Forest) -
 
 /// Linear rankers on ever fewer inputs, the weakest dropped first.
 fn linear_seeds(examples: &[Example], inputs: &[String], forest: &mut Forest) -> Vec<Tree> {
-    let mut weights = linear::fit(examples, inputs.to_vec());
+    let mut weights: linear::Linear = inputs.iter().map(|name| (name.clone(), 0.0)).collect();
     let mut seeds = Vec::new();
-    for size in [32, 24, 16, 12, 10, 8, 6, 4] {
+    for size in [inputs.len(), 32, 24, 16, 10, 6] {
         let strongest = weights.into_iter().sorted_by(|a, b| b.1.abs().total_cmp(&a.1.abs())).take(size);
         weights = linear::fit(examples, strongest.map(|(name, _)| name));
         let term = |(input, name): (usize, &String)| {

@@ -1,22 +1,23 @@
 //! The network that tells failing tests' sub-graphs from passing ones, and the augmentation that its attention guides.
 
-use std::collections::HashSet;
+use std::collections::BTreeMap;
 
 use anyhow::Result;
 use itertools::Itertools;
-use rand::{RngExt, seq::SliceRandom};
+use rand::{RngExt, seq::IndexedRandom};
 use rand_chacha::ChaCha8Rng;
-use tch::{Device, Kind, Reduction, Tensor, nn, nn::OptimizerConfig};
+use tch::{Device, Kind, Reduction, Tensor, nn::{self, OptimizerConfig}};
 
 use super::{
-    batch::{CANDIDATE, NODE_KINDS, PASSING_TEST, statement_node},
-    layers::{Dense, Dropout, Parameters, WIDTH, indices, sum_by},
+    augment::RATE,
+    layers::{self, Dense, Dropout, Parameters, WIDTH, indices, sum_by, use_one_thread},
+    prepared::{NODE_KINDS, PASSING_TEST, Prepared},
 };
-use crate::{evidence::Graph, learn::Control};
+use crate::learn::Control;
 
-const DROP_RATE: f64 = 0.05;
 const DROPOUT: f64 = 0.2;
 const EPOCHS: usize = 10;
+const MAX_STEPS: usize = 150;
 const FAILURES_PER_BATCH: usize = 6;
 
 /// Two GATv2 layers of one head, mean pooling, and a two-layer head.
@@ -38,26 +39,26 @@ struct SubGraph {
     kinds: Vec<usize>,
     edges: Vec<(usize, usize)>,
     /// Each node's number in the whole graph.
-    origins: Vec<usize>,
+    origins: Vec<u32>,
 }
 
 impl SubGraph {
-    fn new(graph: &Graph, test: usize) -> Self {
+    fn new(graph: &Prepared, test: usize) -> Self {
         // Every test has the one kind here, or the network could read the verdict from its input.
-        let mut sub = Self { kinds: vec![PASSING_TEST], edges: Vec::new(), origins: vec![graph.test_node(test)] };
+        let mut sub = Self { kinds: vec![PASSING_TEST.into()], edges: Vec::new(), origins: vec![graph.test_node(test)] };
         let mut candidate_node = 0;
-        for (node, statement) in (graph.candidates.len()..).zip(&graph.statements).filter(|(_, s)| s.is_run_by(test)) {
+        for (node, statement) in (graph.focus.len() as u32..).zip(&graph.graph.statements).filter(|(_, own)| own.tests >> test & 1 == 1) {
             if sub.origins[candidate_node] != statement.candidate {
-                candidate_node = sub.add(CANDIDATE, statement.candidate);
+                candidate_node = sub.add(graph, statement.candidate);
             }
-            let added = sub.add(statement_node(statement.kind), node);
+            let added = sub.add(graph, node);
             sub.edges.extend([(added, candidate_node), (added, 0)]);
         }
         sub
     }
 
-    fn add(&mut self, kind: usize, origin: usize) -> usize {
-        self.kinds.push(kind);
+    fn add(&mut self, graph: &Prepared, origin: u32) -> usize {
+        self.kinds.push(graph.kinds[origin as usize].into());
         self.origins.push(origin);
         self.kinds.len() - 1
     }
@@ -65,51 +66,46 @@ impl SubGraph {
 
 impl Attention {
     /// Needs no labels: each step takes one failing and one passing test of each of a few failures.
-    pub fn train(graphs: &[&Graph], device: Device, random: &mut ChaCha8Rng, control: Control) -> Result<Self> {
-        let network = Self::new(Parameters::new(device, None, random.random()))?;
+    pub fn train(graphs: &[&Prepared], device: Device, random: &mut ChaCha8Rng, control: Control) -> Result<Self> {
+        let network = Self::new(Parameters::new(device, &BTreeMap::new(), random.random()))?;
         let mut dropout = Dropout::new(DROPOUT, random.random());
         let mut optimizer = nn::Adam::default().build(&network.store, 5e-3)?;
-        let mut graphs = graphs.iter().filter(|graph| graph.tests > graph.failing).collect_vec();
-        for _ in 0..EPOCHS {
-            graphs.shuffle(random);
-            for batch in graphs.chunks(FAILURES_PER_BATCH) {
-                control.check()?;
-                let mut pair = |graph: &Graph| {
-                    [0..graph.failing, graph.failing..graph.tests]
-                        .map(|tests| SubGraph::new(graph, random.random_range(tests)))
-                };
-                let (logits, _) =
-                    network.forward(&batch.iter().flat_map(|graph| pair(graph)).collect_vec(), &mut dropout);
-                let failed = Tensor::from_slice(&[1f32, 0.0].repeat(batch.len())).to(device);
-                optimizer.backward_step(&logits.binary_cross_entropy_with_logits::<Tensor>(
-                    &failed,
-                    None,
-                    None,
-                    Reduction::Mean,
-                ));
-            }
+        let graphs = graphs.iter().filter(|own| own.graph.tests.len() > own.graph.failing).collect_vec();
+        for _ in 0..(EPOCHS * graphs.len().div_ceil(FAILURES_PER_BATCH)).min(MAX_STEPS) {
+            control.check()?;
+            let batch = graphs.sample(random, FAILURES_PER_BATCH).collect_vec();
+            let mut pair = |own: &Prepared| {
+                [0..own.graph.failing, own.graph.failing..own.graph.tests.len()].map(|tests| SubGraph::new(own, random.random_range(tests)))
+            };
+            let (logits, _) = network.forward(&batch.iter().flat_map(|graph| pair(graph)).collect_vec(), &mut dropout);
+            let failed = Tensor::from_slice(&[1f32, 0.0].repeat(batch.len())).to(device);
+            optimizer.backward_step(&logits.binary_cross_entropy_with_logits::<Tensor>(&failed, None, None, Reduction::Mean));
         }
         Ok(network)
     }
 
-    /// The graph's edges, less those of each failing test's sub-graph that get the least attention.
-    pub fn augment(&self, graph: &Graph) -> Result<Vec<(usize, usize)>> {
-        let mut dropped = HashSet::new();
-        for test in 0..graph.failing {
-            let sub = SubGraph::new(graph, test);
-            let (_, attention) = tch::no_grad(|| self.forward(std::slice::from_ref(&sub), &mut Dropout::off()));
-            let attention = Vec::<f32>::try_from(attention)?;
-            let both_ways = |edge: usize| attention[edge] + attention[edge + sub.edges.len()];
-            let weakest = (0..sub.edges.len()).sorted_by(|&a, &b| both_ways(a).total_cmp(&both_ways(b)));
-            let count = (DROP_RATE * sub.edges.len() as f64).round() as usize;
-            dropped.extend(
-                weakest.take(count).map(|edge| (sub.origins[sub.edges[edge].0], sub.origins[sub.edges[edge].1])),
-            );
-        }
-        Ok(graph.edges().filter(|edge| !dropped.contains(edge)).collect())
+    pub fn save(&self) -> Result<BTreeMap<String, Vec<f32>>> {
+        layers::save(&self.store)
     }
 
-    fn new(mut parameters: Parameters) -> Result<Self> {
+    /// For each graph, in order, the edges of each failing test's sub-graph that get the least attention.
+    pub fn unattended(&self, graphs: &[&Prepared]) -> Result<Vec<Vec<[u32; 2]>>> {
+        let failing = graphs.iter().enumerate().flat_map(|(owner, own)| (0..own.graph.failing).map(move |test| (owner, SubGraph::new(own, test))));
+        let (owners, subs): (Vec<_>, Vec<_>) = failing.unzip();
+        let attention = Vec::<f32>::try_from(tch::no_grad(|| self.forward(&subs, &mut Dropout::off())).1)?;
+        let (mut dropped, mut first) = (vec![Vec::new(); graphs.len()], 0);
+        let edges: usize = subs.iter().map(|sub| sub.edges.len()).sum();
+        for (owner, sub) in owners.into_iter().zip(&subs) {
+            let both_ways = |edge: usize| attention[first + edge] + attention[first + edge + edges];
+            let weakest = (0..sub.edges.len()).sorted_by(|&a, &b| both_ways(a).total_cmp(&both_ways(b)));
+            let count = (RATE * sub.edges.len() as f64).round() as usize;
+            dropped[owner].extend(weakest.take(count).map(|edge| [sub.origins[sub.edges[edge].0], sub.origins[sub.edges[edge].1]]));
+            first += sub.edges.len();
+        }
+        Ok(dropped.into_iter().map(|own| own.into_iter().sorted_unstable().dedup().collect()).collect())
+    }
+
+    pub fn new(mut parameters: Parameters) -> Result<Self> {
         let mut layer = |name: &str| {
             anyhow::Ok(Layer {
                 source: parameters.dense(&format!("{name}_source"), WIDTH, WIDTH)?,
@@ -131,6 +127,7 @@ impl Attention {
     /// Attention is given relative to an even spread over the target's edges. Raw, it is about 1 / degree, and the
     /// weakest edges would be those into hubs whatever the network had learned.
     fn forward(&self, graphs: &[SubGraph], dropout: &mut Dropout) -> (Tensor, Tensor) {
+        use_one_thread();
         let device = self.store.device();
         let (mut edges, mut owners) = (Vec::new(), Vec::new());
         for (index, graph) in graphs.iter().enumerate() {
@@ -167,26 +164,22 @@ mod tests {
     use rand::SeedableRng;
 
     use super::*;
-    use crate::{domain::StatementKind, evidence::Statement};
+    use crate::{domain::StatementKind, evidence::{Graph, Statement}};
 
     /// Test 0 fails and test 1 passes. Both run every call, and `throwers` run the throw.
-    fn graph(throwers: u32) -> Graph {
-        let statement =
-            |candidate, kind, tests| Statement { candidate, kind, tests, lines: 1, counts: Default::default() };
+    fn graph(throwers: u32) -> Prepared<'static> {
+        let statement = |candidate, kind, tests| Statement { candidate, kind, tests, lines: 1, ..Statement::default() };
         let calls = (0..19).map(|index| statement(index / 5, StatementKind::Call, 0b11));
         let statements = calls.chain([statement(3, StatementKind::Throw, throwers)]).collect();
-        Graph { candidates: vec![0.0; 4], statements, failing: 1, tests: 2 }
+        Prepared::of(Graph { candidates: vec![Default::default(); 4], statements, failing: 1, tests: vec![String::new(); 2], ..Graph::default() })
     }
 
-    fn trained_on(graph: &Graph) -> Attention {
+    fn trained_on(graph: &Prepared) -> Attention {
         Attention::train(&[graph; 60], Device::Cpu, &mut ChaCha8Rng::seed_from_u64(1), Control::unattended()).unwrap()
     }
 
-    fn logits(network: &Attention, graph: &Graph) -> Vec<f32> {
-        Vec::try_from(
-            network.forward(&[SubGraph::new(graph, 0), SubGraph::new(graph, 1)], &mut Dropout::off()).0.detach(),
-        )
-        .unwrap()
+    fn logits(network: &Attention, graph: &Prepared) -> Vec<f32> {
+        Vec::try_from(network.forward(&[SubGraph::new(graph, 0), SubGraph::new(graph, 1)], &mut Dropout::off()).0.detach()).unwrap()
     }
 
     #[test]
@@ -200,9 +193,8 @@ mod tests {
     #[test]
     fn augmentation_drops_a_twentieth_of_the_failing_sub_graph() {
         let graph = graph(0b01);
-        let kept = trained_on(&graph).augment(&graph).unwrap();
-        let dropped = graph.edges().filter(|edge| !kept.contains(edge)).collect_vec();
+        let dropped = trained_on(&graph).unattended(&[&graph]).unwrap().remove(0);
         assert_eq!(dropped.len(), 2);
-        assert!(dropped.iter().all(|&(_, other)| other != graph.test_node(1)), "a passing test's edges stay");
+        assert!(dropped.iter().all(|edge| graph.edges().contains(edge) && edge[1] != graph.test_node(1)), "a passing test's edges stay");
     }
 }

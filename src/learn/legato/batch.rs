@@ -1,123 +1,88 @@
-//! Failures' graphs as tensors.
+//! Several graphs as one set of tensors, with no edge between them.
 
-use itertools::Itertools;
-use tch::{Device, Kind, Tensor};
+use tch::{Device, Tensor};
 
-use super::layers::indices;
-use crate::{
-    domain::StatementKind,
-    evidence::{Case, Graph},
-    learn::linear::Linear,
+use super::{
+    layers::indices,
+    prepared::{Prepared, STATEMENT_INPUTS},
 };
 
-pub const CANDIDATE: usize = 0;
-pub const FAILING_TEST: usize = 1;
-pub const PASSING_TEST: usize = 2;
-pub const NODE_KINDS: i64 = 3 + StatementKind::COUNT as i64;
-pub const STATEMENT_INPUTS: i64 = 3;
+/// Far below any logit, and still a number.
+pub const ABSENT: f32 = -1e9;
 
-pub fn statement_node(kind: StatementKind) -> usize {
-    3 + kind as usize
-}
+/// A graph, with the edges that it is to have this time.
+pub type View<'a> = (&'a Prepared<'a>, Vec<[u32; 2]>);
 
-/// One graph on the device, made once and used in many batches.
-pub struct Prepared {
-    kinds: Tensor,
-    candidate_inputs: Tensor,
-    /// A row for every node, zero for all but statements.
-    statement_inputs: Tensor,
-    linear_scores: Tensor,
-    /// The adjacency's entries, sorted by row: their positions, and 1 / sqrt(degree * degree).
-    entries: Tensor,
-    weights: Tensor,
-}
-
-impl Prepared {
-    pub fn new(case: &Case, linear: &Linear, edges: impl Iterator<Item = (usize, usize)>, device: Device) -> Self {
-        let graph = &case.graph;
-        let floats = |values: Vec<f32>, columns: i64| Tensor::from_slice(&values).reshape([-1, columns]).to(device);
-        let columns = linear.keys().map(|name| case.inputs.column(name)).collect_vec();
-        let rows = || 0..graph.candidates.len();
-        let candidate_row =
-            |row: usize| columns.iter().map(move |column| column[row] as f32).chain([graph.candidates[row]]);
-        let score = |row: usize| {
-            columns.iter().zip(linear.values()).map(|(column, weight)| column[row] * weight).sum::<f64>() as f32
-        };
-
-        let mut statement_inputs = vec![[0.0; STATEMENT_INPUTS as usize]; graph.nodes()];
-        if !linear.is_empty() {
-            for (row, statement) in statement_inputs[graph.candidates.len()..].iter_mut().zip(&graph.statements) {
-                *row = [
-                    statement.counts.ochiai() as f32,
-                    (statement.counts.ep as f32).ln_1p() / 4.0,
-                    (statement.lines as f32).ln(),
-                ];
-            }
-        }
-        let entries = edges.flat_map(|(a, b)| [(a, b), (b, a)]).sorted_unstable().collect_vec();
-        let mut degrees = vec![0f32; graph.nodes()];
-        entries.iter().for_each(|&(row, _)| degrees[row] += 1.0);
-        let weights = entries.iter().map(|&(row, column)| (degrees[row] * degrees[column]).powf(-0.5)).collect_vec();
-        Self {
-            kinds: indices(node_kinds(graph), device),
-            candidate_inputs: floats(rows().flat_map(candidate_row).collect(), columns.len() as i64 + 1),
-            statement_inputs: floats(statement_inputs.into_flattened(), STATEMENT_INPUTS),
-            linear_scores: floats(rows().map(score).collect(), 1),
-            entries: indices(entries.iter().map(|entry| entry.0).chain(entries.iter().map(|entry| entry.1)), device)
-                .reshape([2, -1]),
-            weights: Tensor::from_slice(&weights).to(device),
-        }
-    }
-}
-
-fn node_kinds(graph: &Graph) -> impl Iterator<Item = usize> {
-    let tests = (0..graph.tests).map(|test| if test < graph.failing { FAILING_TEST } else { PASSING_TEST });
-    let statements = graph.statements.iter().map(|statement| statement_node(statement.kind));
-    std::iter::repeat_n(CANDIDATE, graph.candidates.len()).chain(statements).chain(tests)
-}
-
-/// Several graphs as one, with no edge between them.
 pub struct Batch {
     pub kinds: Tensor,
     pub candidate_inputs: Tensor,
+    /// A row for every node, zero for all but statements.
     pub statement_inputs: Tensor,
-    pub linear_scores: Tensor,
-    /// The node of each candidate.
+    /// The node of each candidate in focus, and its place in the flattened `base`.
     pub candidates: Tensor,
-    pub adjacency: Tensor,
-    /// Candidates per graph.
-    pub sizes: Vec<i64>,
+    pub places: Tensor,
+    /// A row of linear scores for each graph, filled up with [`ABSENT`].
+    pub base: Tensor,
+    /// The adjacency by rows: where each starts, its columns, and 1 / sqrt(degree * degree).
+    starts: Tensor,
+    columns: Tensor,
+    weights: Tensor,
 }
 
 impl Batch {
-    pub fn new(graphs: &[&Prepared]) -> Self {
-        let joined =
-            |part: fn(&Prepared) -> &Tensor| Tensor::cat(&graphs.iter().map(|graph| part(graph)).collect_vec(), 0);
-        let device = graphs[0].kinds.device();
-        let (mut entries, mut candidates, mut sizes, mut nodes) = (Vec::new(), Vec::new(), Vec::new(), 0);
-        for graph in graphs {
-            let size = graph.candidate_inputs.size()[0];
-            entries.push(&graph.entries + nodes);
-            candidates.extend(nodes..nodes + size);
-            sizes.push(size);
-            nodes += graph.kinds.size()[0];
+    pub fn new(views: &[View], device: Device) -> Self {
+        let width = views.iter().map(|(graph, _)| graph.base.len()).max().unwrap_or(0);
+        let (mut kinds, mut candidate_inputs, mut statement_inputs) = (Vec::new(), Vec::<f32>::new(), Vec::new());
+        let (mut candidates, mut places, mut base) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut starts, mut columns, mut weights) = (Vec::new(), Vec::new(), Vec::new());
+        for (graph, edges) in views {
+            let first = kinds.len();
+            kinds.extend(graph.kinds.iter().map(|&kind| usize::from(kind)));
+            candidate_inputs.extend(&graph.candidate_inputs);
+            statement_inputs.resize(first + graph.focus.len(), [0.0; STATEMENT_INPUTS]);
+            statement_inputs.extend(&graph.statement_inputs);
+            candidates.extend(first..first + graph.focus.len());
+            places.extend(graph.focus.iter().map(|candidate| base.len() + candidate));
+            base.extend(graph.base.iter().copied().chain(std::iter::repeat(ABSENT)).take(width));
+
+            let degrees = degrees(graph.kinds.len(), edges);
+            let scales: Vec<f32> = degrees.iter().map(|&degree| (degree as f32).sqrt().recip()).collect();
+            let mut next = Vec::with_capacity(degrees.len());
+            let end = degrees.iter().fold(columns.len(), |start, degree| {
+                next.push(start);
+                start + degree
+            });
+            starts.extend(next.iter().copied());
+            columns.resize(end, 0);
+            weights.resize(end, 0.0);
+            for (row, column) in edges.iter().flat_map(|&[a, b]| [(a as usize, b as usize), (b as usize, a as usize)]) {
+                (columns[next[row]], weights[next[row]]) = ((first + column) as i64, scales[row] * scales[column]);
+                next[row] += 1;
+            }
         }
-        let (entries, weights) = (Tensor::cat(&entries, 1), joined(|graph| &graph.weights));
+        statement_inputs.resize(kinds.len(), [0.0; STATEMENT_INPUTS]);
+        let floats = |values: &[f32], rows: usize| Tensor::from_slice(values).view([rows as i64, -1]).to(device);
         Self {
-            kinds: joined(|graph| &graph.kinds),
-            candidate_inputs: joined(|graph| &graph.candidate_inputs),
-            statement_inputs: joined(|graph| &graph.statement_inputs),
-            linear_scores: joined(|graph| &graph.linear_scores),
-            candidates: Tensor::from_slice(&candidates).to(device),
-            // COO, because libtorch prints a warning for the first CSR tensor, which would tear the screen.
-            adjacency: Tensor::internal_sparse_coo_tensor_unsafe(
-                &entries,
-                &weights,
-                [nodes, nodes],
-                (Kind::Float, device),
-                true,
-            ),
-            sizes,
+            candidate_inputs: floats(&candidate_inputs, candidates.len()),
+            statement_inputs: floats(statement_inputs.as_flattened(), kinds.len()),
+            base: floats(&base, views.len()),
+            kinds: indices(kinds, device),
+            candidates: indices(candidates, device),
+            places: indices(places, device),
+            starts: indices(starts, device),
+            columns: Tensor::from_slice(&columns).to(device),
+            weights: Tensor::from_slice(&weights).to(device),
         }
     }
+
+    /// The adjacency times `x`, with no gradient. An embedding bag is libtorch's fastest sparse product by far.
+    pub fn spread(&self, x: &Tensor) -> Tensor {
+        Tensor::embedding_bag(&x.detach(), &self.columns, &self.starts, false, 0, false, Some(&self.weights), false).0
+    }
+}
+
+pub fn degrees(nodes: usize, edges: &[[u32; 2]]) -> Vec<usize> {
+    let mut degrees = vec![0; nodes];
+    edges.as_flattened().iter().for_each(|&node| degrees[node as usize] += 1);
+    degrees
 }

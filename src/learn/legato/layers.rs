@@ -25,12 +25,15 @@ pub struct Dense {
 pub struct Norm(Dense);
 
 impl<'a> Parameters<'a> {
-    pub fn new(device: Device, saved: Option<&'a BTreeMap<String, Vec<f32>>>, seed: u64) -> Self {
+    pub fn new(device: Device, saved: &'a BTreeMap<String, Vec<f32>>, seed: u64) -> Self {
+        let saved = Some(saved).filter(|saved| !saved.is_empty());
         Self { store: VarStore::new(device), saved, random: ChaCha8Rng::seed_from_u64(seed) }
     }
 
     /// A fresh tensor is uniform within `spread` of `centre`.
     pub fn tensor(&mut self, name: &str, shape: &[i64], centre: f32, spread: f32) -> Result<Tensor> {
+        if let Some(made) = self.store.root().get(name) {
+ return Ok(made); }
         let size = shape.iter().product::<i64>() as usize;
         let values = match self.saved {
             Some(saved) => saved.get(name).with_context(|| format!("the model lacks its {name} weights"))?.clone(),
@@ -56,16 +59,36 @@ impl<'a> Parameters<'a> {
 }
 
 pub fn save(store: &VarStore) -> Result<BTreeMap<String, Vec<f32>>> {
-    store
-        .variables()
-        .into_iter()
-        .map(|(name, tensor)| Ok((name, Vec::try_from(tensor.detach().flatten(0, -1))?)))
-        .collect()
+    flatten(store, Tensor::detach)
+}
+
+/// Something of each parameter, by its name.
+pub fn flatten(store: &VarStore, part: fn(&Tensor) -> Tensor) -> Result<BTreeMap<String, Vec<f32>>> {
+    store.variables().into_iter().map(|(name, tensor)| Ok((name, Vec::try_from(part(&tensor).flatten(0, -1))?))).collect()
+}
+
+/// Moves each parameter of `slow` this share of the way to that of `fast`.
+pub fn follow(slow: &VarStore, fast: &VarStore, share: f64) {
+    let fast = fast.variables();
+    tch::no_grad(|| slow.variables().iter_mut().for_each(|(name, own)| _ = own.lerp_(&fast[name], share)));
+}
+
+/// How libtorch splits a sum over threads changes its rounding, and so the model that a seed gives. The setting is
+/// each thread's own.
+pub fn use_one_thread() {
+    thread_local!(static SET: () = tch::set_num_threads(1));
+    SET.with(|()| {});
 }
 
 impl Dense {
     pub fn apply(&self, x: &Tensor) -> Tensor {
         self.bias.addmm(x, &self.weight)
+    }
+
+    /// Its outputs in equal parts, each of which lies together in memory.
+    pub fn apply_in_parts<const N: usize>(&self, x: &Tensor) -> [Tensor; N] {
+        let (weights, biases) = (self.weight.chunk(N as i64, 1), self.bias.chunk(N as i64, 0));
+        std::array::from_fn(|part| biases[part].addmm(x, &weights[part]))
     }
 }
 
@@ -94,9 +117,15 @@ impl Dropout {
     }
 
     pub fn apply(&mut self, x: Tensor) -> Tensor {
-        if self.rate == 0.0 {
-            return x;
-        }
+        if self.rate == 0.0 { x } else { self.mask(&x) * x }
+    }
+
+    /// `kept`, plus what is left of `x`.
+    pub fn add(&mut self, kept: Tensor, x: Tensor) -> Tensor {
+        if self.rate == 0.0 { kept + x } else { kept.addcmul(&x, &self.mask(&x)) }
+    }
+
+    fn mask(&mut self, x: &Tensor) -> Tensor {
         let (size, kept) = (x.numel(), 1.0 - self.rate);
         self.masks.take_if(|masks| masks.numel() < 2 * size);
         let masks = self.masks.get_or_insert_with(|| {
@@ -105,7 +134,7 @@ impl Dropout {
             Tensor::from_slice(&values.collect::<Vec<_>>()).to(x.device())
         });
         let start = self.random.random_range(0..masks.numel() - size);
-        &x * masks.narrow(0, start as i64, size as i64).view_as(&x)
+        masks.narrow(0, start as i64, size as i64).view_as(x)
     }
 }
 

@@ -1,12 +1,13 @@
 //! The gated graph network that scores candidates, with GRACE's block.
 
 use anyhow::Result;
-use tch::{Device, Kind, Tensor, nn::VarStore};
+use tch::{Device, Kind, Tensor};
 
 use super::{
     Weights,
-    batch::{Batch, NODE_KINDS, Prepared, STATEMENT_INPUTS},
-    layers::{Dense, Dropout, Norm, Parameters, WIDTH},
+    batch::{Batch, View},
+    layers::{Dense, Dropout, Norm, Parameters, WIDTH, use_one_thread},
+    prepared::{NODE_KINDS, Prepared, STATEMENT_INPUTS},
 };
 use crate::evidence::Case;
 
@@ -15,13 +16,12 @@ pub const DROPOUT: f64 = 0.1;
 
 /// Ranking always runs on the CPU: one graph is too small to gain from a GPU.
 pub fn scores(weights: &Weights, case: &Case) -> Result<Vec<f64>> {
-    let localizer = Localizer::new(weights, Device::Cpu, 0)?;
-    let graph = Prepared::new(case, &weights.linear, case.graph.edges(), Device::Cpu);
-    Ok(localizer.predict(&[&graph])?.remove(0))
+    let localizer = Localizer::new(weights, &mut Parameters::new(Device::Cpu, &weights.tensors, 0))?;
+    let graph = Prepared::new(case, weights);
+    Ok(localizer.predict(&[(&graph, graph.edges())], &mut Dropout::off())?.remove(0))
 }
 
 pub struct Localizer {
-    pub store: VarStore,
     kinds: Tensor,
     candidate_inputs: Dense,
     statement_inputs: Dense,
@@ -37,39 +37,74 @@ struct Block {
     leave: Dense,
 }
 
+/// A forward pass. libtorch's gradient of the sparse product is thirty times slower than the product, so the pass is
+/// cut there. The adjacency is symmetric, and [`Pass::backward`] uses the product itself.
+pub struct Pass {
+    /// A row for each graph.
+    pub logits: Tensor,
+    batch: Batch,
+    /// For each block: its input and state, and the leaves that stand for those and for the messages after the cut.
+    cuts: Vec<([Tensor; 2], [Tensor; 3])>,
+}
+
 impl Localizer {
-    /// Weights without tensors give a fresh network.
-    pub fn new(weights: &Weights, device: Device, seed: u64) -> Result<Self> {
-        // How libtorch splits a sum over threads changes its rounding, and so the model that a seed gives.
-        tch::set_num_threads(1);
-        let mut parameters = Parameters::new(device, Some(&weights.tensors).filter(|saved| !saved.is_empty()), seed);
-        let blocks =
-            (0..BLOCKS).map(|block| Block::new(&mut parameters, &format!("block{block}"))).collect::<Result<_>>()?;
+    /// Localizers that are made from the same parameters share their tensors.
+    pub fn new(weights: &Weights, parameters: &mut Parameters) -> Result<Self> {
+        let blocks = (0..BLOCKS).map(|block| Block::new(parameters, &format!("block{block}"))).collect::<Result<_>>()?;
         // A correction starts at zero, so that the network starts no worse than the linear score.
         let head_spread = if weights.linear.is_empty() { (WIDTH as f32).powf(-0.5) } else { 0.0 };
         Ok(Self {
             kinds: parameters.tensor("kinds", &[NODE_KINDS, WIDTH], 0.0, 1.0)?,
-            candidate_inputs: parameters.dense("candidate", weights.linear.len() as i64 + 1, WIDTH)?,
-            statement_inputs: parameters.dense("statement", STATEMENT_INPUTS, WIDTH)?,
+            candidate_inputs: parameters.dense("candidate", weights.candidate_inputs() as i64, WIDTH)?,
+            statement_inputs: parameters.dense("statement", STATEMENT_INPUTS as i64, WIDTH)?,
             blocks,
             head: parameters.dense_within("head", WIDTH, 1, head_spread)?,
-            store: parameters.store,
         })
     }
 
-    /// The logits of each graph's candidates.
-    pub fn logits(&self, graphs: &[&Prepared], dropout: &mut Dropout) -> Vec<Tensor> {
-        let batch = Batch::new(graphs);
-        let x = self.kinds.index_select(0, &batch.kinds) + self.statement_inputs.apply(&batch.statement_inputs);
-        let x = x.index_add(0, &batch.candidates, &self.candidate_inputs.apply(&batch.candidate_inputs));
-        let x = self.blocks.iter().fold(x, |x, block| block.apply(&x, &batch.adjacency, dropout));
-        let logits = self.head.apply(&x.index_select(0, &batch.candidates)) + batch.linear_scores;
-        logits.flatten(0, -1).split_with_sizes(&batch.sizes, 0)
+    pub fn device(&self) -> Device {
+        self.kinds.device()
     }
 
-    pub fn predict(&self, graphs: &[&Prepared]) -> Result<Vec<Vec<f64>>> {
-        let logits = tch::no_grad(|| self.logits(graphs, &mut Dropout::off()));
-        logits.into_iter().map(|logits| Ok(Vec::try_from(logits.to_kind(Kind::Double))?)).collect()
+    pub fn forward(&self, views: &[View], dropout: &mut Dropout) -> Pass {
+        use_one_thread();
+        let batch = Batch::new(views, self.device());
+        let x = self.kinds.index_select(0, &batch.kinds) + self.statement_inputs.apply(&batch.statement_inputs);
+        let mut x = x.index_add(0, &batch.candidates, &self.candidate_inputs.apply(&batch.candidate_inputs));
+        let mut cuts = Vec::new();
+        for (position, block) in self.blocks.iter().enumerate() {
+            let state = block.enter.apply(&block.norms[0].apply(&x));
+            let leaves = [x.detach(), state.detach(), batch.spread(&state)].map(|leaf| leaf.set_requires_grad(state.requires_grad()));
+            // After the last messages, only the candidates matter.
+            let needed = leaves.each_ref().map(|leaf| if position + 1 < BLOCKS { leaf.shallow_clone() } else { leaf.index_select(0, &batch.candidates) });
+            let before = std::mem::replace(&mut x, block.update(needed, dropout));
+            if state.requires_grad() {
+                cuts.push(([before, state], leaves));
+            }
+        }
+        let logits = batch.base.view(-1).index_add(0, &batch.places, &self.head.apply(&x).view(-1)).view_as(&batch.base);
+        Pass { logits, batch, cuts }
+    }
+
+    /// Each graph's logits, fetched from the device at once.
+    pub fn predict(&self, views: &[View], dropout: &mut Dropout) -> Result<Vec<Vec<f64>>> {
+        if views.is_empty() {
+            return Ok(Vec::new());
+        }
+        let logits = tch::no_grad(|| self.forward(views, dropout).logits);
+        let all = Vec::<f64>::try_from(logits.view(-1).to_kind(Kind::Double))?;
+        Ok(all.chunks(all.len() / views.len()).zip(views).map(|(row, (graph, _))| row[..graph.base.len()].to_vec()).collect())
+    }
+}
+
+impl Pass {
+    /// Adds the gradient of `loss` to every parameter's, once.
+    pub fn backward(self, loss: &Tensor) {
+        loss.backward();
+        for ([x, state], [own_x, own_state, messages]) in self.cuts.into_iter().rev() {
+            let of_state = self.batch.spread(&messages.grad()) + own_state.grad();
+            (x.view(-1).dot(&own_x.grad().view(-1)) + state.view(-1).dot(&of_state.view(-1))).backward();
+        }
     }
 }
 
@@ -85,12 +120,12 @@ impl Block {
     }
 
     /// The gate is an LSTM cell's memory update, with the neighbours' sum as its input.
-    fn apply(&self, x: &Tensor, adjacency: &Tensor, dropout: &mut Dropout) -> Tensor {
-        let state = self.enter.apply(&self.norms[0].apply(x));
-        let gates = self.gates.apply(&adjacency.mm(&state)).chunk(3, 1);
-        let memory = gates[0].sigmoid() * self.norms[1].apply(&state) + gates[1].sigmoid() * gates[2].tanh();
-        let update = self.leave.apply(&(state + dropout.apply(memory)));
-        let x = self.norms[2].apply(&(x + dropout.apply(update)));
+    fn update(&self, [x, state, messages]: [Tensor; 3], dropout: &mut Dropout) -> Tensor {
+        let [forget, input, candidate] = self.gates.apply_in_parts(&messages);
+        // tanh, by way of the sigmoid, which libtorch computes several times faster.
+        let memory = (forget.sigmoid() * self.norms[1].apply(&state)).addcmul(&input.sigmoid(), &((candidate * 2.0).sigmoid() * 2.0 - 1.0));
+        let update = self.leave.apply(&dropout.add(state, memory));
+        let x = self.norms[2].apply(&dropout.add(x, update));
         dropout.apply(x)
     }
 }

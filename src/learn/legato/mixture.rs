@@ -1,38 +1,51 @@
-//! Pseudo-labels without a threshold: the candidates that form a high component of their own.
+//! Gaussian mixtures in one dimension, by which candidates that form a high component of their own are found.
 
 use itertools::Itertools;
+use serde::Serialize;
 
-use crate::domain::metrics::{log_sum_exp, softmax};
+use crate::domain::metrics::log_sum_exp;
 
 // scikit-learn's defaults, which the authors use. The floor also keeps near-uniform scores from being split.
 const VARIANCE_FLOOR: f64 = 1e-6;
 const TOLERANCE: f64 = 1e-3;
 const MAX_ITERATIONS: usize = 100;
 
-/// The candidates to take as faulty, or none to abstain. Rejected ones are left out before the fit.
-pub fn pseudo_labels(logits: &[f64], rejected: &[usize]) -> Vec<usize> {
-    let allowed = (0..logits.len()).filter(|index| !rejected.contains(index)).collect_vec();
-    let shares = softmax(&allowed.iter().map(|&index| logits[index]).collect_vec());
-    if shares.len() < 3 {
-        return Vec::new();
-    }
-    let (one, two) = (Mixture::fit(&shares, &[vec![1.0; shares.len()]]), Mixture::fit(&shares, &best_split(&shares)));
-    // The paper's text says "higher", but its BIC is the usual one, where lower is better.
-    if two.bic(&shares) >= one.bic(&shares) {
-        return Vec::new();
-    }
-    let Some((low, high)) = two.0.iter().sorted_by(|a, b| a.mean.total_cmp(&b.mean)).collect_tuple() else {
-        return Vec::new();
-    };
-    // A wide high component is also the denser one at the very bottom, hence the test against the low mean.
-    let chosen = |share: f64| share > low.mean && high.log_density(share) > low.log_density(share);
-    allowed.into_iter().zip(shares).filter(|&(_, share)| chosen(share)).map(|(index, _)| index).collect()
+/// One Gaussian and two, fitted to a failure's probabilities.
+#[derive(Clone, Debug, Serialize)]
+pub struct Fit {
+    pub bic_one: f64,
+    pub bic_two: f64,
+    /// Of the two, the lower first.
+    pub components: Vec<Component>,
 }
 
-struct Component {
-    weight: f64,
-    mean: f64,
-    variance: f64,
+impl Fit {
+    pub fn of(shares: &[f64]) -> Option<Self> {
+        if shares.len() < 3 {
+            return None;
+        }
+        let (one, mut two) = (Mixture::fit(shares, &[vec![1.0; shares.len()]]), Mixture::fit(shares, &best_split(shares)));
+        two.0.sort_by(|a, b| a.mean.total_cmp(&b.mean));
+        Some(Self { bic_one: one.bic(shares), bic_two: two.bic(shares), components: two.0 })
+    }
+
+    /// The paper's text says "higher", but its BIC is the usual one, where lower is better.
+    pub fn prefers_two(&self) -> bool {
+        self.bic_two < self.bic_one
+    }
+
+    /// A wide high component is also the denser one at the very bottom, hence the test against the low mean.
+    pub fn is_high(&self, share: f64) -> bool {
+        let (low, high) = (&self.components[0], &self.components[1]);
+        share > low.mean && high.log_density(share) > low.log_density(share)
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Component {
+    pub weight: f64,
+    pub mean: f64,
+    pub variance: f64,
 }
 
 struct Mixture(Vec<Component>);
@@ -102,35 +115,3 @@ fn best_split(values: &[f64]) -> [Vec<f64>; 2] {
     [false, true].map(|high| values.iter().map(|&value| f64::from((value >= cut) == high)).collect())
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn noise(spread: f64) -> Vec<f64> {
-        (0..100).map(|i| spread * f64::from(i * 37 % 101).sin()).collect()
-    }
-
-    fn with_peaks(peaks: &[usize]) -> Vec<f64> {
-        let mut logits = noise(1.0);
-        peaks.iter().for_each(|&peak| logits[peak] += 8.0);
-        logits
-    }
-
-    #[test]
-    fn flat_scores_get_no_pseudo_label() {
-        assert!(pseudo_labels(&noise(0.02), &[]).is_empty());
-        assert!(pseudo_labels(&[0.0; 10], &[]).is_empty());
-    }
-
-    #[test]
-    fn peaks_are_chosen_however_many_there_are() {
-        assert_eq!(pseudo_labels(&with_peaks(&[7]), &[]), [7]);
-        assert_eq!(pseudo_labels(&with_peaks(&[7, 20, 55]), &[]), [7, 20, 55]);
-    }
-
-    #[test]
-    fn a_rejection_is_a_veto() {
-        assert_eq!(pseudo_labels(&with_peaks(&[7, 20]), &[7]), [20]);
-        assert!(pseudo_labels(&[1.0, 2.0, 3.0], &[0, 1, 2]).is_empty());
-    }
-}

@@ -1,209 +1,221 @@
-//! LEGATO's training loop: a listwise loss on labels, plus a small one on the pseudo-labels of augmented graphs.
+//! The one training loop: a listwise loss on labels, plus what the scheme makes of the unlabelled failures.
+
+use std::{collections::BTreeMap, time::Instant};
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 use rand::{RngExt, SeedableRng, seq::SliceRandom};
 use rand_chacha::ChaCha8Rng;
-use tch::{Tensor, nn, nn::OptimizerConfig};
+use rayon::prelude::*;
+use tch::nn::{self, OptimizerConfig};
 
 use super::{
-    PseudoLabelCounts, Weights,
+    Labeller, PseudoLabelCounts, Scheme, Weights,
     attention::Attention,
-    batch::Prepared,
-    layers::{self, Dropout, indices},
+    layers::{self, Dropout, Parameters},
     localizer::{DROPOUT, Localizer},
-    mixture,
+    prepared::Prepared,
+    scheme::Augmentation,
+    step::{Lesson, Unlabelled, Worker},
 };
 use crate::{
-    domain::{Targets, metrics},
-    evidence::Inputs,
-    learn::{
-        Control, Example, Kind, Model, Preset, Progress, Recipe, Statistics, Trained, hold_out, linear,
-        model::Parameters,
-    },
+    domain::metrics,
+    learn::{Control, Device, Example, Kind, Model, Preset, Progress, Recipe, Start, Statistics, Trained, device, hold_out, linear, model, weighing},
 };
 
 // The authors' settings.
 const EPOCHS: usize = 30;
-const BATCH: usize = 12;
-const LEARNING_RATE: f64 = 1e-3;
-const WEIGHT_DECAY: f64 = 1e-4;
-const UNLABELLED_WEIGHT: f64 = 0.01;
+pub const BATCH: usize = 12;
+pub const LEARNING_RATE: f64 = 1e-3;
+pub const WEIGHT_DECAY: f64 = 1e-4;
 
-const FINE_TUNING_EPOCHS: usize = 10;
-/// In fine-tuning, the base model counts for this many labelled failures.
-const BASE_WORTH: usize = 40;
+/// The linear score's first candidates hold nine faults in ten, and a small share of the statements.
+const FOCUS: usize = 24;
 /// Training ends after this many epochs without a better validation loss.
 const PATIENCE: usize = 8;
+const TEACHER_DECAY: f64 = 0.98;
+/// In fine-tuning, the base model counts for this many labelled failures.
+const BASE_WORTH: f64 = 40.0;
 
-/// A failure without a confirmed method.
-struct Unlabelled<'a> {
-    original: &'a Prepared,
-    augmented: Prepared,
-    rejected: &'a [usize],
-    /// How many methods it was last given.
-    chosen: usize,
-}
+/// The epochs, and the most that one takes of the labelled, the unlabelled, the replayed and the validating failures.
+type Limits = (usize, [usize; 4]);
+const PUBLISHED: Limits = (EPOCHS, [usize::MAX, usize::MAX, 0, 0]);
+const FROM_SCRATCH: Limits = (EPOCHS, [360, 360, 0, 160]);
+const FINE_TUNING: Limits = (6, [36, 24, 12, 24]);
 
-pub fn train(base: Option<&Weights>, examples: &[Example], recipe: Recipe, control: Control) -> Result<Trained> {
-    let device = recipe.device.resolve()?;
-    let mut random = ChaCha8Rng::seed_from_u64(recipe.seed);
-    let mut dropout = Dropout::new(DROPOUT, random.random());
-    let paper = recipe.preset == Preset::Paper;
+pub fn train(start: Start, examples: &[Example], recipe: Recipe, control: Control) -> Result<Trained> {
+    let (base, paper) = (start.base.and_then(Model::weights), recipe.preset == Preset::Paper);
+    let scheme = recipe.scheme.unwrap_or(Scheme::of(recipe.preset));
     let fit_linear = |examples: &[Example]| match base {
         _ if paper => linear::Linear::new(),
-        Some(base) => linear::fit_from(examples, &base.linear, BASE_WORTH as f64),
-        None => linear::fit(examples, Inputs::signal_names().to_vec()),
+        Some(base) => linear::fit_from(examples, &base.linear, BASE_WORTH),
+        None => linear::fit(examples, recipe.inputs(examples)),
     };
     // A network this size soon learns a few hundred failures by heart, so some are kept back to pick its epoch.
     let (training, validation) = if paper { (examples.to_vec(), Vec::new()) } else { hold_out(examples, 5, 8) };
-    let mut weights =
-        Weights { linear: fit_linear(&training), tensors: base.map(|base| base.tensors.clone()).unwrap_or_default() };
-    let localizer = Localizer::new(&weights, device.into(), recipe.seed)?;
-
-    let prepare =
-        |example: &Example| Prepared::new(&example.case, &weights.linear, example.case.graph.edges(), device.into());
-    let (graphs, validation_graphs) =
-        (training.iter().map(prepare).collect_vec(), validation.iter().map(prepare).collect_vec());
-    let mut labelled =
-        graphs.iter().zip(training.iter().map(|e| &e.targets)).filter(|(_, targets)| !targets.is_empty()).collect_vec();
-    let mut unlabelled = Vec::new();
-    let unconfirmed =
-        training.iter().zip(&graphs).filter(|(example, _)| example.targets.confirmed.is_empty()).collect_vec();
-    if !unconfirmed.is_empty() {
-        let all = training.iter().map(|example| &example.case.graph).collect_vec();
-        let attention = Attention::train(&all, device.into(), &mut random, control)?;
-        for (Example { case, targets, .. }, original) in unconfirmed {
-            control.check()?;
-            let augmented =
-                Prepared::new(case, &weights.linear, attention.augment(&case.graph)?.into_iter(), device.into());
-            unlabelled.push(Unlabelled { original, augmented, rejected: &targets.rejected, chosen: 0 });
-        }
+    let fresh = Weights { graph: Some(recipe.graph), focus: (!paper).then_some(FOCUS), ..Weights::default() };
+    let weights = Weights { linear: fit_linear(&training), labeller: scheme.labeller, ..base.cloned().unwrap_or(fresh) };
+    let limits = if paper { PUBLISHED } else if base.is_some() { FINE_TUNING } else { FROM_SCRATCH };
+    let limits = (recipe.epochs.unwrap_or(limits.0), limits.1);
+    let course = Course { weights: &weights, base, training: &training, validation: &validation, replay: start.replay, scheme, limits };
+    let ((mut weights, statistics), warnings) = device::with_fallback(recipe.device.resolve()?, |device, parts| course.run(device, parts, recipe.seed, control))?;
+    if !validation.is_empty() {
+        weights.linear = fit_linear(examples);
     }
+    Ok(Trained { model: Model::new(examples[0].case.level, true, model::Parameters::Legato(weights)), statistics: Statistics { warnings, ..statistics } })
+}
 
-    let epochs = if base.is_some() { FINE_TUNING_EPOCHS } else { EPOCHS };
-    let steps = labelled.len().max(unlabelled.len()).div_ceil(BATCH);
-    // Adam's step does not shrink with the evidence for it, so a few labels are given a small share of the rate.
-    let trust = if base.is_some() {
-        labelled.len() as f64 / (labelled.len() + BASE_WORTH).max(steps * BATCH) as f64
-    } else {
-        1.0
-    };
-    let mut optimizer =
-        nn::Adam { wd: WEIGHT_DECAY, ..Default::default() }.build(&localizer.store, LEARNING_RATE * trust)?;
-    let validation_loss = || {
-        let logits = validation_graphs
-            .iter()
-            .map(|graph| tch::no_grad(|| localizer.logits(&[graph], &mut Dropout::off()).remove(0)));
-        metrics::mean(
-            logits.zip(&validation).map(|(logits, example)| listwise_loss(&logits, &example.targets).double_value(&[])),
-        )
-    };
-    let (mut best_loss, mut best_epoch, mut best) = (validation_loss(), 0, layers::save(&localizer.store)?);
-    for epoch in 1..=epochs {
-        labelled.shuffle(&mut random);
-        unlabelled.shuffle(&mut random);
-        let mut total = 0.0;
-        for step in 0..steps {
-            control.check()?;
-            let batch = &labelled[nth_batch(step, labelled.len())];
-            let logits = localizer.logits(&batch.iter().map(|(graph, _)| *graph).collect_vec(), &mut dropout);
-            let mut loss: Tensor =
-                logits.iter().zip(batch).map(|(logits, (_, targets))| listwise_loss(logits, targets)).sum();
-            total += loss.double_value(&[]) / batch.len() as f64;
-            let batch = nth_batch(step, unlabelled.len());
-            if let Some(unlabelled_loss) = pseudo_label_loss(&localizer, &mut unlabelled[batch], &mut dropout)? {
-                loss += UNLABELLED_WEIGHT * unlabelled_loss;
+struct Course<'a> {
+    weights: &'a Weights,
+    base: Option<&'a Weights>,
+    training: &'a [Example],
+    validation: &'a [Example],
+    replay: &'a [Example],
+    scheme: Scheme,
+    limits: Limits,
+}
+
+pub fn lesson<'a>(graph: &'a Prepared, example: &'a Example) -> Lesson<'a> {
+    Lesson { graph, targets: example.targets.confirmed.iter().map(|&candidate| (candidate, 1.0)).collect(), rejected: &example.targets.rejected }
+}
+
+impl<'a> Course<'a> {
+    /// On a GPU, a batch is taken in so many `parts`, one after the other.
+    fn run(&self, device: Device, parts: usize, seed: u64, control: Control) -> Result<(Weights, Statistics)> {
+        let (weights, scheme, (epochs, [most_labelled, most_unlabelled, most_replayed, most_validating])) = (self.weights, self.scheme, self.limits);
+        let mut random = ChaCha8Rng::seed_from_u64(seed);
+        let prepare = |examples: &'a [Example]| examples.par_iter().map(|example| Prepared::new(&example.case, weights)).collect::<Vec<_>>();
+        let validation = weighing::draw(&weighing::weights(self.validation), most_validating, &mut random).into_iter().map(|drawn| &self.validation[drawn]);
+        let validation = validation.map(|example| (Prepared::new(&example.case, weights), example)).collect_vec();
+        let (graphs, replayed) = (prepare(self.training), prepare(self.replay));
+        let labelled = graphs.iter().zip(self.training).zip(weighing::weights(self.training)).filter(|(_, weight)| *weight > 0.0);
+        let (lessons, chances): (Vec<_>, Vec<_>) = labelled.map(|((graph, example), weight)| (lesson(graph, example), weight)).unzip();
+        let reminders = self.reminders(&replayed)?;
+        // Its own generator, so that every scheme sees the labelled failures in the same order.
+        let mut own_random = ChaCha8Rng::seed_from_u64(random.random());
+        let (attention, mut unlabelled) = self.unlabelled(&graphs, device, &mut own_random, control)?;
+
+        let mut parameters = Parameters::new(device.into(), &weights.tensors, seed);
+        let mut slow = Parameters::new(device.into(), &weights.tensors, seed);
+        let worker = |_| {
+            let (localizer, teacher) = (Localizer::new(weights, &mut parameters)?, scheme.teacher.then(|| Localizer::new(weights, &mut slow)).transpose()?);
+            anyhow::Ok(Worker { localizer, teacher, dropout: Dropout::new(DROPOUT, random.random()), random: ChaCha8Rng::seed_from_u64(random.random()) })
+        };
+        // Two gradients add up the same in either order, and so a seed fixes the result. Three would not.
+        let mut workers: Vec<Worker> = (0..if device == Device::Cpu { 2 } else { 1 }).map(worker).try_collect()?;
+        // Adam's step does not shrink with the evidence for it, so a few labels are given a small share of the rate. At
+        // the full rate the network learns them by heart, and is then as sure of its wrong guesses as of its right ones.
+        let is_bounded = self.base.is_some() || (!weights.linear.is_empty() && validation.is_empty());
+        let trust = if is_bounded { chances.iter().sum::<f64>() / (chances.iter().sum::<f64>() + 2.0 * BASE_WORTH) } else { 1.0 };
+        let mut optimizer = nn::Adam { wd: WEIGHT_DECAY, ..Default::default() }.build(&parameters.store, LEARNING_RATE * trust)?;
+
+        let mut best = (judge(&mut workers, &validation)?.0, 0, layers::save(&parameters.store)?);
+        let (mut seconds, mut epochs_run) = (0.0, 0);
+        for epoch in 1..=epochs {
+            let began = Instant::now();
+            let mut taught = weighing::draw(&chances, most_labelled, &mut random).into_iter().map(|drawn| &lessons[drawn]).collect_vec();
+            taught.extend(weighing::draw(&vec![1.0; reminders.len()], most_replayed, &mut random).into_iter().map(|drawn| &reminders[drawn]));
+            taught.shuffle(&mut random);
+            unlabelled.shuffle(&mut own_random);
+            let pool = unlabelled.len().min(most_unlabelled);
+            // The same number of steps for every scheme, whether or not it looks at the unlabelled failures.
+            let steps = taught.len().max(pool).div_ceil(BATCH);
+            let (weight, mut losses, mut seen) = (scheme.weight_at(epoch as f64 / epochs as f64), Vec::new(), 0);
+            for step in 0..steps {
+                control.check()?;
+                let taught = &taught[nth_batch(step, taught.len())];
+                let mut guessed = unlabelled[nth_batch(step, pool)].iter_mut().filter(|_| scheme.labeller != Labeller::None).collect_vec();
+                let (count, length) = (workers.len() * parts, guessed.len());
+                let mut rest = &mut guessed[..];
+                let shares = (0..count).map(|part| {
+                    let range = |length: usize| part * length / count..(part + 1) * length / count;
+                    (&taught[range(taught.len())], rest.split_off_mut(..range(length).len()).unwrap_or_default())
+                });
+                optimizer.zero_grad();
+                for shares in shares.collect_vec().chunks_mut(workers.len()) {
+                    let learned = workers.par_iter_mut().zip(shares).map(|(worker, (taught, guessed))| worker.learn(taught, guessed, scheme, weight));
+                    losses.extend(learned.collect::<Result<Vec<_>>>()?);
+                }
+                optimizer.step();
+                if scheme.teacher {
+                    layers::follow(&slow.store, &parameters.store, 1.0 - TEACHER_DECAY);
+                }
+                seen += taught.len();
             }
-            optimizer.backward_step(&loss);
+            let loss = tch::Tensor::stack(&losses, 1).get(0).sum(None).double_value(&[]) / seen as f64;
+            ensure!(loss.is_finite(), "LEGATO's loss is no longer a number");
+            (seconds, epochs_run) = (seconds + began.elapsed().as_secs_f64(), epoch);
+            let (validation_loss, mut top1) = judge(&mut workers, &validation)?;
+            if validation.is_empty() && self.base.is_some() {
+                let own = graphs.iter().zip(self.training).filter(|(_, example)| !example.targets.confirmed.is_empty());
+                top1 = judge(&mut workers, &own.take(most_validating).collect_vec())?.1;
+            }
+            (control.report)(Progress { kind: Kind::Legato, device, unit: "epoch", step: epoch, steps: epochs, loss, top1, usv: None, formula: None });
+            if validation.is_empty() || validation_loss < best.0 {
+                best = (validation_loss, epoch, layers::save(&parameters.store)?);
+            } else if epoch - best.1 >= PATIENCE {
+                break;
+            }
         }
-        ensure!(total.is_finite(), "LEGATO's loss is no longer a number");
-        (control.report)(Progress {
-            kind: Kind::Legato,
-            device,
-            unit: "epoch",
-            step: epoch,
-            steps: epochs,
-            loss: total / steps as f64,
-        });
-        let loss = validation_loss();
-        if validation.is_empty() || loss < best_loss {
-            (best_loss, best_epoch, best) = (loss, epoch, layers::save(&localizer.store)?);
-        } else if epoch - best_epoch >= PATIENCE {
-            break;
-        }
+        let looked_at = &unlabelled[..unlabelled.len().min(most_unlabelled)];
+        let accepted = looked_at.iter().filter(|failure| !failure.chosen.is_empty()).count();
+        let counts = PseudoLabelCounts { accepted, abstained: looked_at.len() - accepted, methods: looked_at.iter().map(|failure| failure.chosen.len()).sum() };
+        let statistics = Statistics {
+            device: device.to_string(),
+            epoch_seconds: Some(seconds / epochs_run.max(1) as f64),
+            pseudo_labels: scheme.labeller.guesses().then_some(counts),
+            ..Statistics::default()
+        };
+        Ok((Weights { tensors: best.2, attention, ..weights.clone() }, statistics))
     }
 
-    let accepted = unlabelled.iter().filter(|failure| failure.chosen > 0).count();
-    let methods = unlabelled.iter().map(|failure| failure.chosen).sum();
-    let pseudo_labels = Some(PseudoLabelCounts { accepted, abstained: unlabelled.len() - accepted, methods });
-    weights = Weights { linear: fit_linear(examples), tensors: best };
-    Ok(Trained {
-        model: Model::new(examples[0].case.level, true, Parameters::Legato(weights)),
-        statistics: Statistics { device: device.to_string(), pseudo_labels, ..Statistics::default() },
-    })
+    /// The replayed failures, with the base model's own beliefs as their targets, so that it is not forgotten.
+    fn reminders<'b>(&self, graphs: &'b [Prepared]) -> Result<Vec<Lesson<'b>>> {
+        let Some(base) = self.base else { return Ok(Vec::new()) };
+        let reminder = |(graph, example): (&'b Prepared, &Example)| {
+            Ok(Lesson { graph, targets: metrics::softmax(&super::scores(base, &example.case)?).into_iter().enumerate().collect(), rejected: &[] })
+        };
+        graphs.par_iter().zip(self.replay).map(reminder).collect()
+    }
+
+    /// Also returns the attention network, which is trained unless the base has one.
+    fn unlabelled<'b>(&'b self, graphs: &'b [Prepared], device: Device, random: &mut ChaCha8Rng, control: Control) -> Result<(BTreeMap<String, Vec<f32>>, Vec<Unlabelled<'b>>)> {
+        let unconfirmed = graphs.iter().zip(self.training).filter(|(_, example)| example.targets.confirmed.is_empty());
+        let failure = |(graph, example): (&'b Prepared, &'b Example)| Unlabelled { graph, rejected: &example.targets.rejected, unattended: Vec::new(), chosen: Vec::new() };
+        let mut unlabelled = unconfirmed.map(failure).collect_vec();
+        let mut attention = self.weights.attention.clone();
+        if self.scheme.augmentation == Augmentation::Attention {
+            if attention.is_empty() {
+                attention = Attention::train(&graphs.iter().collect_vec(), device.into(), random, control)?.save()?;
+            }
+            unlabelled.par_chunks_mut(BATCH).try_for_each(|failures| {
+                control.check()?;
+                let network = Attention::new(Parameters::new(device.into(), &attention, 0))?;
+                let unattended = network.unattended(&failures.iter().map(|failure| failure.graph).collect_vec())?;
+                failures.iter_mut().zip(unattended).for_each(|(failure, edges)| failure.unattended = edges);
+                anyhow::Ok(())
+            })?;
+        }
+        Ok((attention, unlabelled))
+    }
+}
+
+/// The mean loss, and Top-1 in percent.
+fn judge<'a, G: std::borrow::Borrow<Prepared<'a>> + Sync>(workers: &mut [Worker], failures: &[(G, &Example)]) -> Result<(f64, Option<f64>)> {
+    let share = failures.len().div_ceil(workers.len()).max(1);
+    let predict = |(worker, failures): (&mut Worker, &[(G, &Example)])| {
+        let views = failures.iter().map(|(graph, _)| (graph.borrow(), graph.borrow().edges())).collect_vec();
+        views.chunks(BATCH).map(|views| worker.localizer.predict(views, &mut Dropout::off())).flatten_ok().collect::<Result<Vec<_>>>()
+    };
+    let logits = workers.par_iter_mut().zip(failures.par_chunks(share)).map(predict).collect::<Result<Vec<_>>>()?.concat();
+    let all = || logits.iter().zip(failures).map(|(logits, (_, example))| (logits, &example.targets.confirmed));
+    let losses = all().map(|(logits, confirmed)| metrics::log_sum_exp(logits.iter().copied()) - metrics::log_sum_exp(confirmed.iter().map(|&own| logits[own])));
+    let firsts = all().map(|(logits, confirmed)| if metrics::first_rank(logits, confirmed) == Some(1) { 100.0 } else { 0.0 });
+    Ok((metrics::mean(losses), (!failures.is_empty()).then(|| metrics::mean(firsts))))
 }
 
 /// The shorter of the two sets starts over, so that every step has a batch of each.
 fn nth_batch(step: usize, items: usize) -> std::ops::Range<usize> {
     let first = step % items.div_ceil(BATCH).max(1) * BATCH;
     first..items.min(first + BATCH)
-}
-
-/// Pseudo-labels come from the original graphs, and are asked of the augmented ones.
-fn pseudo_label_loss(localizer: &Localizer, batch: &mut [Unlabelled], dropout: &mut Dropout) -> Result<Option<Tensor>> {
-    if batch.is_empty() {
-        return Ok(None);
-    }
-    let predictions = localizer.predict(&batch.iter().map(|failure| failure.original).collect_vec())?;
-    let (mut graphs, mut guesses) = (Vec::new(), Vec::new());
-    for (failure, logits) in batch.iter_mut().zip(predictions) {
-        let confirmed = mixture::pseudo_labels(&logits, failure.rejected);
-        failure.chosen = confirmed.len();
-        if !confirmed.is_empty() {
-            graphs.push(&failure.augmented);
-            guesses.push(Targets { confirmed, rejected: Vec::new() });
-        }
-    }
-    let loss = || {
-        localizer
-            .logits(&graphs, dropout)
-            .iter()
-            .zip(&guesses)
-            .map(|(logits, guess)| listwise_loss(logits, guess))
-            .sum()
-    };
-    Ok((!graphs.is_empty()).then(loss))
-}
-
-/// The sum of -ln p over the confirmed candidates, plus -ln of the share that is left to those not rejected.
-fn listwise_loss(logits: &Tensor, targets: &Targets) -> Tensor {
-    let log_shares = logits.log_softmax(0, None);
-    let pick = |candidates: &[usize]| log_shares.index_select(0, &indices(candidates.iter().copied(), logits.device()));
-    let mut loss = -pick(&targets.confirmed).sum(None);
-    let spared = (0..logits.numel()).filter(|candidate| !targets.rejected.contains(candidate)).collect_vec();
-    if (1..logits.numel()).contains(&spared.len()) {
-        loss -= pick(&spared).logsumexp([0], false);
-    }
-    loss
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_loss_counts_confirmations_and_rejections() {
-        let logits = Tensor::from_slice(&[0.5f32, 0.25, 0.25]).log();
-        let loss = |confirmed: &[usize], rejected: &[usize]| {
-            listwise_loss(&logits, &Targets { confirmed: confirmed.into(), rejected: rejected.into() })
-                .double_value(&[])
-                .exp()
-        };
-        for (got, expected) in
-            [(loss(&[0, 1], &[]), 8.0), (loss(&[], &[0]), 2.0), (loss(&[1], &[0]), 8.0), (loss(&[], &[0, 1, 2]), 1.0)]
-        {
-            assert!((got - expected).abs() < 1e-4, "{got} is not {expected}");
-        }
-    }
 }

@@ -1,0 +1,142 @@
+"""Times the interface and the commands on generated results, small and large.
+
+usage: scale.py WHODUNIT FOLDER     The inputs are generated into FOLDER once, and kept.
+"""
+
+import fcntl
+import os
+import pty
+import select
+import shutil
+import statistics
+import struct
+import subprocess
+import sys
+import termios
+import time
+from pathlib import Path
+
+import generate
+
+SIZES = {
+    "typical": "--runs 12 --lines",
+    "stored": "--runs 75 --passing 100 --failing 100 --methods 4000 --entered 1085",
+    "tenth": "--passing 1499 --methods 40000 --entered 1085",
+    "large": "--passing 14999 --methods 40000 --entered 1085",
+}
+whodunit, folder = (Path(argument).resolve() for argument in sys.argv[1:])
+work = folder / "work"
+
+
+def run(name: str, number: int = 0) -> Path:
+    return folder / name / "generated" / str(number)
+
+
+def where(name: str) -> list[object]:
+    return ["--source", folder / name / ".source", "--store", work / name]
+
+
+def command(title: str, *arguments: object) -> None:
+    began = time.perf_counter()
+    child = subprocess.Popen([whodunit, *map(str, arguments)], stdout=subprocess.DEVNULL, cwd=work)
+    _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        sys.exit(f"{title} failed")
+    if title:
+        print(f"{title:58} {time.perf_counter() - began:7.2f} s {usage.ru_maxrss / 1024:6.0f} MB", flush=True)
+
+
+class Interface:
+    def __init__(self, results: Path, name: str) -> None:
+        self.terminal, theirs = pty.openpty()
+        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 40, 140, 0, 0))
+        self.began = time.perf_counter()
+        arguments = [whodunit, results, *map(str, where(name))]
+        self.child = subprocess.Popen(arguments, stdin=theirs, stdout=theirs, start_new_session=True)
+
+    def until(self, text: str) -> float:
+        """The seconds from the start, or from the last key, until `text` is drawn."""
+        drawn = b""
+        while text.encode() not in drawn:
+            if not select.select([self.terminal], [], [], 120)[0]:
+                self.child.kill()
+                sys.exit(f"{text} never showed")
+            drawn += os.read(self.terminal, 1 << 16)
+        return time.perf_counter() - self.began
+
+    def drain(self, quiet: float) -> None:
+        while select.select([self.terminal], [], [], quiet)[0]:
+            os.read(self.terminal, 1 << 16)
+
+    def press(self, keys: str) -> "Interface":
+        self.began = time.perf_counter()
+        os.write(self.terminal, keys.encode())
+        return self
+
+    def cpu_seconds(self) -> float:
+        fields = Path(f"/proc/{self.child.pid}/stat").read_text().rsplit(")", 1)[1].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def quit(self) -> None:
+        self.press("q").drain(0.2)
+        self.child.wait()
+
+
+def deliver(source: Path, results: Path) -> None:
+    shutil.copytree(source, work / "arriving", ignore=shutil.ignore_patterns("source"), copy_function=shutil.copyfile)
+    shutil.rmtree(results, ignore_errors=True)
+    (work / "arriving").rename(results)
+
+
+def show(title: str, seconds: float) -> None:
+    print(f"{title:58} {seconds:7.3f} s", flush=True)
+
+
+def commands() -> None:
+    for name, size in [("typical", "300 tests"), ("tenth", "1,500 tests"), ("large", "15,000 tests")]:
+        for verb in ("inspect", "rank", "add"):
+            command(f"{verb}, {size}", verb, run(name), *where(name))
+    for number in range(75):
+        command("", "add", run("stored", number), *where("stored"))
+    lines = ["label confirm step0", "label list", "label export", "label queue", "review", "models", "train", "train"]
+    for line in [*lines, "rank --failure 1", "failure export failure", "failure import failure"]:
+        command(f"{line}, 7,500 stored failures", *line.split(), *where("stored"))
+
+
+def interface() -> None:
+    results = work / "results"
+    for name, size in [("typical", "300 tests"), ("large", "15,000 tests")]:
+        shutil.rmtree(work / name)
+        shutil.rmtree(results, ignore_errors=True)
+        screen = Interface(results, name)
+        screen.drain(1)
+        deliver(run(name), results)
+        show(f"A run of {size} on disk, to its ranking on screen", screen.press("").until("Suspects"))
+        screen.quit()
+    shutil.rmtree(results)
+    screen = Interface(results, "stored")
+    show("Start to the first frame, 7,500 stored failures", screen.until("whodunit"))
+    show("Start to the first ranking", screen.until("Suspects"))
+    show("A label, to saved and shown", screen.press("n").until("undoes"))
+    deliver(run("large"), results)
+    screen.press("t")
+    delays = []
+    for key in "jk" * 150:
+        screen.drain(0.01)
+        delays.append(screen.press(key).until("▸"))
+    show("A key to its frame while training and reading, median", statistics.median(delays))
+    show("The same, 99th percentile of 300", statistics.quantiles(delays, n=100)[98])
+    screen.drain(10)
+    before = screen.cpu_seconds()
+    time.sleep(20)
+    show("CPU time in 20 idle seconds", screen.cpu_seconds() - before)
+    screen.quit()
+
+
+for own, options in SIZES.items():
+    if not (folder / own).exists():
+        generate.main([str(folder / own), *options.split()])
+shutil.rmtree(work, ignore_errors=True)
+work.mkdir()
+commands()
+interface()

@@ -1,0 +1,48 @@
+//! Which methods of a run differ in another version of its sources.
+
+use std::{path::Path, sync::Arc};
+
+use anyhow::Result;
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use crate::{
+    domain::{Edit, Method, Run, text},
+    source::{edits, git},
+};
+
+/// Enough to judge an edit by.
+const MAX_DIFF_BYTES: usize = 8 << 10;
+
+/// Of the methods that one of `tests` ran, test code aside. `other` gives a file's text by its path.
+pub fn edited_methods(run: &Run, tests: &[usize], other: impl Fn(&str) -> Option<Arc<str>> + Sync) -> Vec<Edit> {
+    let in_file = |methods: &[&Method]| {
+        let file = run.file_of(methods[0]);
+        let (own, other) = (file.text.as_deref()?, other(&file.path)?);
+        let hunks = Some(edits::hunks(&file.path, own, &other)).filter(|hunks| !hunks.is_empty())?;
+        let rows = [own, &other].map(|text| text.lines().collect_vec());
+        let edit = |method: &&Method| {
+            let touched = |hunk: &edits::Hunk| edits::touched(&hunk.old, method.start_line, method.end_line);
+            let within = hunks.iter().filter(|hunk| !touched(hunk).is_empty()).collect_vec();
+            let diff = within.iter().flat_map(|hunk| {
+                let side = |side: usize, sign, lines: &std::ops::Range<u32>| {
+                    lines.clone().filter_map(|line| Some(format!("{sign} {}", rows[side].get(line as usize - 1)?))).collect_vec()
+                };
+                [vec![format!("@ line {}", hunk.old.start)], side(0, '-', &hunk.old), side(1, '+', &hunk.new)].concat()
+            });
+            let diff = text::printable(&text::shortened(&diff.format("\n").to_string(), MAX_DIFF_BYTES));
+            (!within.is_empty()).then(|| Edit { method: run.key(method), lines: within.into_iter().flat_map(touched).collect(), diff })
+        };
+        Some(methods.iter().filter_map(edit).collect_vec())
+    };
+    run.suspects_of(tests).par_chunk_by(|a, b| a.file == b.file).filter_map(in_file).flatten().collect()
+}
+
+/// As [`edited_methods`], against a revision. A file that was added since has had all its methods edited.
+pub fn edited_since(run: &Run, tests: &[usize], root: &Path, revision: &str) -> Result<Vec<Edit>> {
+    let commit = git::commit(root, revision)?;
+    let changed = git::run(root, &["diff", "-z", "--name-only", "--no-renames", "--relative", &commit, "--"])?;
+    let changed: std::collections::HashSet<_> = changed.split_terminator('\0').collect();
+    let then = |path: &str| changed.contains(path).then(|| git::file_at(root, &commit, path).unwrap_or_default().into());
+    Ok(edited_methods(run, tests, then))
+}

@@ -1,0 +1,105 @@
+//! The loss and the gradient of one batch.
+
+use anyhow::Result;
+use itertools::Itertools;
+use rand_chacha::ChaCha8Rng;
+use tch::{Kind, Tensor};
+
+use super::{
+    Labeller, Scheme,
+    augment::{RATE, STRONG_RATE},
+    batch::{ABSENT, View},
+    layers::Dropout,
+    localizer::Localizer,
+    prepared::Prepared,
+};
+use crate::domain::metrics::softmax;
+
+/// A graph, and what is asked of its logits.
+#[derive(Clone)]
+pub struct Lesson<'a> {
+    pub graph: &'a Prepared<'a>,
+    /// Candidates, each with how much its -ln p counts.
+    pub targets: Vec<(usize, f64)>,
+    /// These cost -ln of the share that is left to the others.
+    pub rejected: &'a [usize],
+}
+
+/// A failure without a confirmed method.
+pub struct Unlabelled<'a> {
+    pub graph: &'a Prepared<'a>,
+    pub rejected: &'a [usize],
+    pub unattended: Vec<[u32; 2]>,
+    /// What it was last given.
+    pub chosen: Vec<usize>,
+}
+
+/// One thread's hold on the network.
+pub struct Worker {
+    pub localizer: Localizer,
+    pub teacher: Option<Localizer>,
+    pub dropout: Dropout,
+    pub random: ChaCha8Rng,
+}
+
+impl Worker {
+    /// Adds the gradient to the parameters', and returns the labelled and the unlabelled loss, still on the device.
+    pub fn learn(&mut self, lessons: &[&Lesson], unlabelled: &mut [&mut Unlabelled], scheme: Scheme, weight: f64) -> Result<Tensor> {
+        let guesses = self.guess(unlabelled, scheme)?;
+        let rate = if scheme.labeller == Labeller::Threshold { STRONG_RATE } else { RATE };
+        let mut views: Vec<View> = lessons.iter().map(|lesson| (lesson.graph, lesson.graph.edges())).collect();
+        let mut targets = lessons.iter().map(|lesson| &lesson.targets).collect_vec();
+        for (failure, guess) in unlabelled.iter().zip(&guesses).filter(|(_, guess)| !guess.is_empty() && weight > 0.0) {
+            views.push((failure.graph, scheme.augmentation.apply(failure.graph, &failure.unattended, rate, &mut self.random)));
+            targets.push(guess);
+        }
+        if views.is_empty() {
+            return Ok(Tensor::zeros([2], (Kind::Float, self.localizer.device())));
+        }
+        let pass = self.localizer.forward(&views, &mut self.dropout);
+        let (width, split) = (pass.logits.size()[1] as usize, [lessons.len() as i64, (views.len() - lessons.len()) as i64]);
+        let table = |rows: usize, cells: &mut dyn Iterator<Item = (usize, usize, f32)>| {
+            let mut values = vec![0.0; rows * width];
+            cells.for_each(|(row, column, value)| values[row * width + column] = value);
+            Tensor::from_slice(&values).view([rows as i64, width as i64]).to(pass.logits.device())
+        };
+        let mut cells = targets.iter().enumerate().flat_map(|(row, own)| own.iter().map(move |&(column, value)| (row, column, value as f32)));
+        let (wanted, log_shares) = (table(views.len(), &mut cells).split_with_sizes(split, 0), pass.logits.log_softmax(1, None).split_with_sizes(split, 0));
+        let mut labelled = -(&wanted[0] * &log_shares[0]).sum(None);
+        let has_rejections = |lesson: &&Lesson| (1..lesson.graph.base.len()).contains(&lesson.rejected.len());
+        if lessons.iter().any(has_rejections) {
+            let rows = lessons.iter().enumerate().filter(|(_, lesson)| has_rejections(lesson));
+            let mut cells = rows.flat_map(|(row, lesson)| lesson.rejected.iter().map(move |&column| (row, column, ABSENT)));
+            labelled -= (&log_shares[0] + table(lessons.len(), &mut cells)).logsumexp([1], false).sum(None);
+        }
+        let unlabelled = match scheme.labeller {
+            Labeller::Consistency => (log_shares[1].exp() - &wanted[1]).square().sum(None),
+            _ => -(&wanted[1] * &log_shares[1]).sum(None),
+        };
+        let losses = Tensor::stack(&[labelled.detach(), unlabelled.detach()], 0);
+        pass.backward(&(labelled + unlabelled * weight));
+        Ok(losses)
+    }
+
+    /// Each failure's targets. They come from the graph as it is, and are asked of an augmented one.
+    fn guess(&mut self, unlabelled: &mut [&mut Unlabelled], scheme: Scheme) -> Result<Vec<Vec<(usize, f64)>>> {
+        let (perturbed, mut off) = (matches!(scheme.labeller, Labeller::Consistency | Labeller::Threshold), Dropout::off());
+        let views = unlabelled.iter().map(|failure| {
+            let augmented = perturbed.then(|| scheme.augmentation.apply(failure.graph, &failure.unattended, RATE, &mut self.random));
+            (failure.graph, augmented.unwrap_or_else(|| failure.graph.edges()))
+        });
+        let (views, dropout) = (views.collect_vec(), if scheme.labeller == Labeller::Consistency { &mut self.dropout } else { &mut off });
+        let predictions = self.teacher.as_ref().unwrap_or(&self.localizer).predict(&views, dropout)?;
+        let guess = |(failure, logits): (&mut &mut Unlabelled, Vec<f64>)| {
+            if scheme.labeller == Labeller::Consistency {
+                return softmax(&logits).into_iter().enumerate().collect();
+            }
+            let mut chosen = scheme.labeller.choose(&logits, failure.rejected);
+            let base = &failure.graph.base;
+            chosen.retain(|&(candidate, _)| !scheme.agreement || base.iter().all(|&other| other <= base[candidate]));
+            failure.chosen = chosen.iter().map(|&(candidate, _)| candidate).collect();
+            chosen.into_iter().map(|(candidate, share)| (candidate, if scheme.soft { share } else { 1.0 })).collect()
+        };
+        Ok(unlabelled.iter_mut().zip(predictions).map(guess).collect())
+    }
+}
