@@ -1,7 +1,11 @@
 //! Embeds libtorch's folder in the binary, so that it starts without `LD_LIBRARY_PATH`, and a stamp of the code that
 //! makes evidence, so that cached evidence is never stale.
 
-use std::{env, fs, hash::{DefaultHasher, Hash, Hasher}, path::Path};
+use std::{
+    env, fs,
+    hash::{DefaultHasher, Hash, Hasher},
+    path::Path,
+};
 
 fn stamp(path: &Path, hasher: &mut DefaultHasher) {
     let Ok(entries) = fs::read_dir(path) else { return fs::read(path).expect("a source file").hash(hasher) };
@@ -18,7 +22,10 @@ fn main() {
     }
     // While working on other code, a fixed stamp keeps a corpus's cache.
     println!("cargo::rerun-if-env-changed=WHODUNIT_STAMP");
-    println!("cargo::rustc-env=EVIDENCE_STAMP={}", env::var("WHODUNIT_STAMP").unwrap_or(format!("{:x}", hasher.finish())));
+    println!(
+        "cargo::rustc-env=EVIDENCE_STAMP={}",
+        env::var("WHODUNIT_STAMP").unwrap_or(format!("{:x}", hasher.finish()))
+    );
     // `include_dir!` does not tell cargo which files it read.
     println!("cargo::rerun-if-changed=assets/demo");
     println!("cargo::rerun-if-env-changed=LIBTORCH");

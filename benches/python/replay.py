@@ -60,7 +60,7 @@ def replay(project: Path, scratch: Path) -> list[dict[str, Any]]:
     corpora = [word for number in range(1 + len(others)) for word in ("--corpus", scratch / str(number))]
     for kind in sorted({version["model"] for version in ask("models", "--store", base)}):
         # Pinned, since the shipped models know this project and would win the check.
-        version = ask("train", "--from-scratch", "--model", kind, *corpora, "--out", scratch / kind)
+        ask("train", "--from-scratch", "--model", kind, *corpora, "--out", scratch / kind)
         for own in (base, store):
             version = ask("models", "import", scratch / kind, "--store", own)["version"]
             ask("models", "pin", f"{kind}:{version}", "--store", own)
@@ -73,7 +73,7 @@ def replay(project: Path, scratch: Path) -> list[dict[str, Any]]:
         faults, source = json.loads((bug / "truth.json").read_text())["faults"], ("--source", bug / "source")
         rank = ("rank", bug, "--top", 0, *source)
         result = {"labels": labels, "base": is_first(ask(*rank, "--store", base), faults)}
-        result["tuned"] = is_first(ranking := ask(*rank, "--store", store), faults)
+        result["tuned"] = is_first(ask(*rank, "--store", store), faults)
         if good := last_good(bug, faults):
             since = ask(*rank, "--store", base, "--since", good)
             edited = sum(suspect["reasons"][0].startswith("Edited") for suspect in since["suspects"])
@@ -85,7 +85,7 @@ def replay(project: Path, scratch: Path) -> list[dict[str, Any]]:
         began = time.perf_counter()
         trained = ask("train", *source, "--store", store)
         refused = sum(not own["active"] for own in trained.get("trained", [trained]))
-        results.append(result | {"seconds": time.perf_counter() - began, "refused": refused, "suspects": len(ranking)})
+        results.append(result | {"seconds": time.perf_counter() - began, "refused": refused})
     return results
 
 

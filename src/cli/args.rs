@@ -463,12 +463,20 @@ pub struct GraphsArgs {
 
 impl LearningArgs {
     pub fn material(&self, folders: &[PathBuf], whole: bool) -> Material {
-        Material { corpora: Corpora { folders: folders.into(), cache: self.cache.clone(), coverage: self.coverage, grouping: self.grouping }, whole }
+        Material {
+            corpora: Corpora {
+                folders: folders.into(),
+                cache: self.cache.clone(),
+                coverage: self.coverage,
+                grouping: self.grouping,
+            },
+            whole,
+        }
     }
 
     pub fn recipe(&self, device: DeviceChoice) -> Recipe {
         let Self { preset, seed, fitness, graph, without, .. } = *self;
- Recipe { preset, device, seed, fitness, graph, without, scheme: None, epochs: self.epochs.map(Into::into) }
+        Recipe { preset, device, seed, fitness, graph, without, scheme: None, epochs: self.epochs.map(Into::into) }
     }
 }
 

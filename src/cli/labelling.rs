@@ -17,31 +17,57 @@ use crate::{
 };
 
 pub fn label(project: &Project, command: &LabelCommand, format: Format) -> Result<()> {
-    let workspace = &if matches!(command, LabelCommand::Import { .. }) { Workspace::open } else { Workspace::open_to_read }(project)?;
+    let workspace =
+        &if matches!(command, LabelCommand::Import { .. }) { Workspace::open } else { Workspace::open_to_read }(
+            project,
+        )?;
     let failure = |on: &FailureArg| workspace.failure(on.failure.as_deref());
     let decide = |stored: &StoredFailure, decision: Decision| {
         let entry = workspace.decide(std::slice::from_ref(&stored.failure.key), &decision)?.remove(0);
         format.print(&entry, |entry| {
-            let said = entry.label().map_or(format!("{entry},"), |label| format!("{} is {}", label.method.name, label.verdict.past_tense()));
+            let said = entry.label().map_or(format!("{entry},"), |label| {
+                format!("{} is {}", label.method.name, label.verdict.past_tense())
+            });
             format!("{said} for failure {} ({})", stored.id, stored.failure.title())
         })
     };
     let judge = |args: &LabelArgs, verdict: Judgement| {
         let stored = failure(&args.on)?;
         let method = workspace.suspect_named(&stored, &args.method)?;
-        let origin = if args.audit { Origin::Audit } else if args.settle { Origin::Review } else { Origin::Person };
+        let origin = if args.audit {
+            Origin::Audit
+        } else if args.settle {
+            Origin::Review
+        } else {
+            Origin::Person
+        };
         if args.audit {
-            let drawn = survey(workspace)?.review.audit.sample.iter().any(|claim| claim.key == stored.failure.key && claim.method == method);
-            ensure!(drawn, "{} was not drawn for the audit of this failure; `whodunit review` lists what was", method.name);
+            let drawn = survey(workspace)?
+                .review
+                .audit
+                .sample
+                .iter()
+                .any(|claim| claim.key == stored.failure.key && claim.method == method);
+            ensure!(
+                drawn,
+                "{} was not drawn for the audit of this failure; `whodunit review` lists what was",
+                method.name
+            );
         }
         decide(&stored, Decision::Judge(vec![method], verdict, origin))
     };
     let offer = |stored: &StoredFailure, fix: Vec<Edit>, accept: bool| {
-        ensure!(!fix.is_empty(), "no fix is known for {}: its tests have not passed since an edit", stored.failure.title());
+        ensure!(
+            !fix.is_empty(),
+            "no fix is known for {}: its tests have not passed since an edit",
+            stored.failure.title()
+        );
         if accept {
             workspace.decide(std::slice::from_ref(&stored.failure.key), &fix[..].into())?;
         }
-        format.print(&json!({ "failure": stored.id, "accepted": accept, "methods": fix }), |_| report::fix(stored, &fix, accept))
+        format.print(&json!({ "failure": stored.id, "accepted": accept, "methods": fix }), |_| {
+            report::fix(stored, &fix, accept)
+        })
     };
     match command {
         LabelCommand::Confirm(args) => judge(args, Judgement::Confirm),
@@ -59,7 +85,9 @@ pub fn label(project: &Project, command: &LabelCommand, format: Format) -> Resul
         LabelCommand::Undo(on) => {
             let undone = workspace.undo(Some(&failure(on)?.failure.key))?;
             let said = |entry: &Entry| {
-                entry.label().map_or(format!("undone: {entry}"), |label| format!("{} is no longer {}", label.method.name, label.verdict.past_tense()))
+                entry.label().map_or(format!("undone: {entry}"), |label| {
+                    format!("{} is no longer {}", label.method.name, label.verdict.past_tense())
+                })
             };
             format.print(&undone[0], |_| undone.iter().map(said).unique().join("\n"))
         }
@@ -71,11 +99,16 @@ pub fn label(project: &Project, command: &LabelCommand, format: Format) -> Resul
             let (added, waiting) = workspace.import_labels(file)?;
             let conflicts = workspace.ledger()?.conflicts().len();
             let warnings = [
-                (waiting > 0).then(|| format!("{} will count once their runs are added to this store", text::count(waiting, "label"))),
-                (conflicts > 0).then(|| format!("people disagree on {}; see `whodunit review`", text::count(conflicts, "method"))),
+                (waiting > 0).then(|| {
+                    format!("{} will count once their runs are added to this store", text::count(waiting, "label"))
+                }),
+                (conflicts > 0)
+                    .then(|| format!("people disagree on {}; see `whodunit review`", text::count(conflicts, "method"))),
             ];
             output::warn(&warnings.into_iter().flatten().collect_vec());
-            format.print(&json!({ "added": added, "waiting": waiting, "conflicts": conflicts }), |_| format!("Added {}", text::count(added, "label")))
+            format.print(&json!({ "added": added, "waiting": waiting, "conflicts": conflicts }), |_| {
+                format!("Added {}", text::count(added, "label"))
+            })
         }
     }
 }
@@ -99,7 +132,9 @@ pub fn failure(project: &Project, command: &FailureCommand, format: Format) -> R
 pub fn review(project: &Project, failure: Option<&str>, format: Format) -> Result<()> {
     let workspace = Workspace::open_to_read(project)?;
     match failure {
-        Some(_) => format.print(&workspace.explain(&workspace.failure(failure)?)?, |own| report::review::explanation(own, format.markup())),
+        Some(_) => format.print(&workspace.explain(&workspace.failure(failure)?)?, |own| {
+            report::review::explanation(own, format.markup())
+        }),
         None => format.print(&survey(&workspace)?.review, |review| report::review::review(review, format.markup())),
     }
 }

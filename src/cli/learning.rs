@@ -62,8 +62,11 @@ pub fn train(project: &Project, args: &TrainArgs, device: DeviceChoice, format: 
 }
 
 pub fn eval(project: &Project, args: &EvalArgs, device: DeviceChoice, format: Format) -> Result<()> {
-    let contenders: Vec<_> =
-        args.model.iter().map(|name| Workspace::contender(name, args.learning.recipe(device)).map(|found| (name.clone(), found))).try_collect()?;
+    let contenders: Vec<_> = args
+        .model
+        .iter()
+        .map(|name| Workspace::contender(name, args.learning.recipe(device)).map(|found| (name.clone(), found)))
+        .try_collect()?;
     device.resolve()?;
     let workspace = Workspace::open_to_read(project)?;
     let samples = samples(&workspace, &args.corpus, &args.learning, true)?;
@@ -72,7 +75,7 @@ pub fn eval(project: &Project, args: &EvalArgs, device: DeviceChoice, format: Fo
         split: args.split.unwrap_or(if one_project { Split::Kfold } else { Split::Project }),
         folds: args.folds.into(),
         labelled: args.learning.labelled,
-choice: args.learning.choose,
+        choice: args.learning.choose,
         repeats: args.repeats.get(),
         recipe: args.learning.recipe(device),
     };
@@ -106,7 +109,9 @@ pub fn models(project: &Project, command: Option<&ModelsCommand>, format: Format
             let version = workspace.version_named(version)?;
             workspace.roll_back(version.model, version.level)?
         }
-        Some(ModelsCommand::Export { version, file }) => workspace.export_model(version, file).map(|()| format!("{version} is in {}", file.display()))?,
+        Some(ModelsCommand::Export { version, file }) => {
+            workspace.export_model(version, file).map(|()| format!("{version} is in {}", file.display()))?
+        }
     };
     format.print(&json!({ "message": message }), |_| message.clone())
 }
@@ -117,6 +122,9 @@ fn samples(workspace: &Workspace, corpora: &[PathBuf], args: &LearningArgs, whol
 }
 
 fn examples(workspace: &Workspace, corpora: &[PathBuf], args: &LearningArgs, whole: bool) -> Result<Vec<Example>> {
-    let all = samples(workspace, corpora, args, whole)?.into_iter().filter(|sample| sample.teaches).map(|sample| sample.example);
+    let all = samples(workspace, corpora, args, whole)?
+        .into_iter()
+        .filter(|sample| sample.teaches)
+        .map(|sample| sample.example);
     Ok(eval::hide_labels(all.collect(), args.labelled, args.choose, args.seed))
 }

@@ -33,13 +33,22 @@ fn run(cli: Cli) -> Result<ExitCode> {
     let format = cli.format;
     match (format, &cli.command) {
         (Format::Csv, command) => ensure!(matches!(command, Some(Command::Eval(_))), "only eval writes CSV"),
-        (Format::Markdown, command) => ensure!(matches!(command, Some(Command::Rank(_) | Command::Review { .. })), "only rank and review write Markdown"),
-        (Format::Sarif | Format::Lines, command) => ensure!(matches!(command, Some(Command::Rank(_))), "only rank writes that format"),
+        (Format::Markdown, command) => ensure!(
+            matches!(command, Some(Command::Rank(_) | Command::Review { .. })),
+            "only rank and review write Markdown"
+        ),
+        (Format::Sarif | Format::Lines, command) => {
+            ensure!(matches!(command, Some(Command::Rank(_))), "only rank writes that format")
+        }
         (Format::Text | Format::Json, _) => {}
     }
     match &cli.command {
         None => {
-            ensure!(has_terminal(), "this needs a terminal; `whodunit rank {}` prints the suspects", cli.results.display());
+            ensure!(
+                has_terminal(),
+                "this needs a terminal; `whodunit rank {}` prints the suspects",
+                cli.results.display()
+            );
             tui::run(cli.options(project, &cli.results))?;
         }
         Some(Command::Watch { results }) => watching::watch(cli.options(project, results), format)?,
@@ -74,7 +83,13 @@ fn run(cli: Cli) -> Result<ExitCode> {
 
 impl Cli {
     fn options(&self, project: Project, results: &Path) -> engine::Options {
-        engine::Options { project, results: results.to_owned(), device: self.device, rerun_on_save: self.watch, since: self.since.clone() }
+        engine::Options {
+            project,
+            results: results.to_owned(),
+            device: self.device,
+            rerun_on_save: self.watch,
+            since: self.since.clone(),
+        }
     }
 }
 
@@ -105,16 +120,28 @@ fn rank(project: &Project, args: &RankArgs, since: Option<&str>, format: Format)
 fn manual(out: &mut Vec<u8>) -> std::io::Result<()> {
     let root = Cli::command().disable_help_subcommand(true);
     clap_mangen::Man::new(root.clone().mut_subcommands(|command| command.hide(true))).render(out)?;
-    let mut open = root.get_subcommands().map(|command| (format!("whodunit {}", command.get_name()), command)).collect_vec();
+    let mut open =
+        root.get_subcommands().map(|command| (format!("whodunit {}", command.get_name()), command)).collect_vec();
     open.reverse();
     while let Some((name, command)) = open.pop() {
-        let (page, mut sections) = (clap_mangen::Man::new(command.clone().bin_name(&name).disable_help_flag(true)), Vec::new());
+        let (page, mut sections) =
+            (clap_mangen::Man::new(command.clone().bin_name(&name).disable_help_flag(true)), Vec::new());
         page.render_synopsis_section(&mut sections)?;
         page.render_description_section(&mut sections)?;
         page.render_options_section(&mut sections)?;
-        let body = String::from_utf8_lossy(&sections).lines().map(|line| if line.starts_with(".SH") { ".PP" } else { line }).join("\n");
+        let body = String::from_utf8_lossy(&sections)
+            .lines()
+            .map(|line| if line.starts_with(".SH") { ".PP" } else { line })
+            .join("\n");
         out.extend(format!(".SH \"{}\"\n{body}\n", name.to_uppercase()).bytes());
-        open.extend(command.get_subcommands().map(|own| (format!("{name} {}", own.get_name()), own)).collect_vec().into_iter().rev());
+        open.extend(
+            command
+                .get_subcommands()
+                .map(|own| (format!("{name} {}", own.get_name()), own))
+                .collect_vec()
+                .into_iter()
+                .rev(),
+        );
     }
     Ok(())
 }

@@ -146,8 +146,10 @@ fn print_suspects(project: &Project, results: &Path, format: Format) -> Result<(
     let workspace = Workspace::open(project)?;
     let added = workspace.add(results)?.into_iter().collect::<Result<Vec<_>>>()?;
     let rank = |failure: &engine::AddedFailure| {
-        let mut ranking =
-            workspace.rank_failure(&workspace.failure(Some(&failure.id.to_string()))?, Query { model: "auto", level: Level::Method, test: None, since: None })?;
+        let mut ranking = workspace.rank_failure(
+            &workspace.failure(Some(&failure.id.to_string()))?,
+            Query { model: "auto", level: Level::Method, test: None, since: None },
+        )?;
         ranking.suspects.truncate(3);
         Ok(ranking)
     };

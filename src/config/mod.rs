@@ -34,7 +34,11 @@ impl Project {
         };
         ensure!(source.is_dir(), "{}: the source root is not a folder; check --source", source.display());
         let source = source.canonicalize()?;
-        Ok(Self { store: store.map_or_else(|| source.join(".whodunit"), Path::to_owned), source, settings: Settings::load()? })
+        Ok(Self {
+            store: store.map_or_else(|| source.join(".whodunit"), Path::to_owned),
+            source,
+            settings: Settings::load()?,
+        })
     }
 
     /// The name of its folder.

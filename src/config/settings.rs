@@ -32,7 +32,9 @@ impl Settings {
     pub fn load() -> Result<Self> {
         let Ok(path) = Self::path() else { return Ok(Self::default()) };
         let read = || match std::fs::read(&path) {
-            Err(error) if [ErrorKind::NotFound, ErrorKind::NotADirectory].contains(&error.kind()) => Ok(Self::default()),
+            Err(error) if [ErrorKind::NotFound, ErrorKind::NotADirectory].contains(&error.kind()) => {
+                Ok(Self::default())
+            }
             bytes => anyhow::Ok(toml::from_str(&encoding_rs::UTF_8.decode(&bytes?).0)?),
         };
         read().with_context(|| path.display().to_string())

@@ -111,6 +111,18 @@ impl Targets {
         self.confirmed.is_empty() && self.rejected.is_empty()
     }
 
+    /// Minus the log of the share that a softmax of `scores` gives the confirmed, and of that which it spares the rest.
+    pub fn surprise(&self, scores: &[f64]) -> f64 {
+        let all = metrics::log_sum_exp(scores.iter().copied());
+        self.sets(scores.len()).map(|set| all - metrics::log_sum_exp(set.iter().map(|&own| scores[own]))).sum()
+    }
+
+    /// Each kind of label names a set that holds the fault: the confirmed candidates, or all but the rejected ones.
+    pub fn sets(&self, candidates: usize) -> impl Iterator<Item = Vec<usize>> {
+        let spared = (0..candidates).filter(|candidate| !self.rejected.contains(candidate)).collect();
+        [self.confirmed.clone(), spared].into_iter().filter(move |set| (1..candidates).contains(&set.len()))
+    }
+
     /// How far `scores` are from the labels. Ties count against the ranking on both sides.
     pub fn cost(&self, scores: &[f64]) -> f64 {
         let best_rank = |&index: &usize| 1 + scores.iter().filter(|&&score| score > scores[index]).count();

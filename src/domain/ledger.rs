@@ -133,7 +133,14 @@ mod tests {
 
     fn label(author: &str, verdict: Judgement, origin: Origin) -> Entry {
         let method = MethodKey { file: "a.c".into(), name: "f".into(), signature: String::new() };
-        Entry::Label(Label { failure: "k".into(), method, verdict, author: author.into(), origin, time: Timestamp::MIN })
+        Entry::Label(Label {
+            failure: "k".into(),
+            method,
+            verdict,
+            author: author.into(),
+            origin,
+            time: Timestamp::MIN,
+        })
     }
 
     fn ledger(entries: &[Entry]) -> Ledger {

@@ -4,6 +4,7 @@ mod failure;
 mod label;
 mod ledger;
 pub mod metrics;
+mod positions;
 mod run;
 mod statement;
 pub mod text;

@@ -183,7 +183,11 @@ impl Run {
     }
 
     pub fn set_churn(&mut self, churn: Vec<u32>) {
-        self.methods.iter_mut().filter_map(|method| method.history.as_mut()).zip(churn).for_each(|(history, churn)| history.churn = churn);
+        self.methods
+            .iter_mut()
+            .filter_map(|method| method.history.as_mut())
+            .zip(churn)
+            .for_each(|(history, churn)| history.churn = churn);
     }
 
     /// The text of each file, by its path.

@@ -1,6 +1,10 @@
 //! Takes results into the store.
 
-use std::{collections::{HashMap, HashSet}, path::Path, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    path::Path,
+    sync::Arc,
+};
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -72,7 +76,14 @@ impl Workspace {
                     run.warnings
                         .push("of verdicts and coverage, only one has changed since the last run; both should".into());
                 }
-                (self.store_results(&run, &failures, Arrival::Results { reading: &reading, provisional: half_new || !complete })?, run)
+                (
+                    self.store_results(
+                        &run,
+                        &failures,
+                        Arrival::Results { reading: &reading, provisional: half_new || !complete },
+                    )?,
+                    run,
+                )
             }
         };
         let own = self.store.failures_of(id)?.into_iter();
@@ -82,11 +93,18 @@ impl Workspace {
 
     /// Also notes what was edited since each failure's tests passed, and what was edited to make earlier ones pass.
     fn store_results(&self, run: &Run, failures: &[Failure], arrival: Arrival) -> Result<i64> {
-        let passed: HashSet<String> = run.tests.iter().filter(|test| test.verdict == Verdict::Passed).map(Test::id).collect();
+        let passed: HashSet<String> =
+            run.tests.iter().filter(|test| test.verdict == Verdict::Passed).map(Test::id).collect();
         let mut cured = self.store.unresolved_failures()?;
         cured.retain(|stored| !stored.failure.flaky && stored.failure.names.iter().all(|name| passed.contains(name)));
         let mut broken_by = HashMap::new();
-        for (pass, failures) in failures.iter().map(|failure| Ok((self.store.last_pass(&failure.names)?, failure))).collect::<Result<Vec<_>>>()?.into_iter().into_group_map() {
+        for (pass, failures) in failures
+            .iter()
+            .map(|failure| Ok((self.store.last_pass(&failure.names)?, failure)))
+            .collect::<Result<Vec<_>>>()?
+            .into_iter()
+            .into_group_map()
+        {
             let sources = self.sources_of(pass);
             broken_by.extend(failures.into_iter().map(|failure| (&failure.key, edited(run, failure, &sources))));
         }
@@ -99,7 +117,9 @@ impl Workspace {
         for failures in cured.chunk_by(|a, b| a.run.id == b.run.id) {
             // A partial reading that this run has replaced is gone by now.
             let Ok(then) = self.store.run(failures[0].run.id) else { continue };
-            failures.iter().try_for_each(|stored| self.store.set_edits(stored.id, Edits::Fix, &edited(&then, &stored.failure, &now)))?;
+            failures.iter().try_for_each(|stored| {
+                self.store.set_edits(stored.id, Edits::Fix, &edited(&then, &stored.failure, &now))
+            })?;
         }
         self.store.drop_old_runs(self.project.settings.keep_runs.get())?;
         Ok(id)

@@ -34,7 +34,10 @@ pub enum Request {
     /// `None` is the newest run, which a newer one then replaces.
     Open(Option<i64>),
     /// `failures` are keys, so a label goes to the failure that was on screen, whatever has arrived since.
-    Decide { failures: Vec<String>, decision: Decision },
+    Decide {
+        failures: Vec<String>,
+        decision: Decision,
+    },
     /// On the failure with this key, or on any.
     Undo(Option<String>),
     NextModel,
@@ -144,7 +147,7 @@ impl Background {
         let on_save = rerun_on_save.then(|| workers.tester.clone());
         let threads = vec![
             spawn(Box::new(move |workspace, emit| desk::run(workspace, (device, since), &tasks, to_workers, emit))),
-spawn(Box::new(move |workspace, emit| surveyor::run(&workspace, &survey_orders, emit))),
+            spawn(Box::new(move |workspace, emit| surveyor::run(&workspace, &survey_orders, emit))),
             spawn(Box::new(move |workspace, emit| trainer::run(&workspace, device, &training_orders, &to_desk, emit))),
             spawn(Box::new(move |workspace, emit| {
                 tester::run(&workspace.project, &out, &testing_orders, on_save, emit)
@@ -169,7 +172,7 @@ impl Drop for Background {
         // The desk ends first, so that no order of its can follow the workers' last.
         let _ = self.threads.remove(0).join();
         self.workers.give_all(Order::Quit);
-self.workers.surveyor.give(Order::Quit);
+        self.workers.surveyor.give(Order::Quit);
         self.threads.drain(..).for_each(|thread| drop(thread.join()));
     }
 }

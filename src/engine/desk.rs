@@ -94,9 +94,27 @@ struct Desk<'a> {
     surveyed: Option<Board>,
 }
 
-pub fn run(workspace: Workspace, (device, since): (DeviceChoice, Option<String>), tasks: &Receiver<Task>, workers: Workers, emit: &Emit) {
+pub fn run(
+    workspace: Workspace,
+    (device, since): (DeviceChoice, Option<String>),
+    tasks: &Receiver<Task>,
+    workers: Workers,
+    emit: &Emit,
+) {
     let (view, ranked_by, ledger) = Default::default();
-    let mut desk = Desk { workspace, workers, emit, since, model: 0, view, open: None, ranked_by, following: true, ledger, surveyed: None };
+    let mut desk = Desk {
+        workspace,
+        workers,
+        emit,
+        since,
+        model: 0,
+        view,
+        open: None,
+        ranked_by,
+        following: true,
+        ledger,
+        surveyed: None,
+    };
     // The device is settled before this thread makes the first tensor.
     desk.attempt(|_| device.resolve());
     let mut seen = None;
@@ -111,7 +129,9 @@ pub fn run(workspace: Workspace, (device, since): (DeviceChoice, Option<String>)
                 desk.attempt(|desk| desk.publish(None));
                 emit(Event::TrainingEnded(outcomes));
             }
-            Ok(Task::Request(request)) => emit(Event::Answered(desk.attempt(|desk| desk.answer(request)).unwrap_or(Answer::Failed))),
+            Ok(Task::Request(request)) => {
+                emit(Event::Answered(desk.attempt(|desk| desk.answer(request)).unwrap_or(Answer::Failed)))
+            }
         }
         seen = writes;
     }
@@ -134,7 +154,9 @@ fn summary(entries: &[Entry]) -> String {
 
 impl Desk<'_> {
     fn attempt<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Option<T> {
-        contained(|| work(self)).inspect_err(|error| (self.emit)(Event::Notice(Notice::Problem(format!("{error:#}"))))).ok()
+        contained(|| work(self))
+            .inspect_err(|error| (self.emit)(Event::Notice(Notice::Problem(format!("{error:#}")))))
+            .ok()
     }
 
     fn inform(&self, message: String) {
@@ -183,7 +205,11 @@ impl Desk<'_> {
         }
         let (failures, models) = (self.workspace.failures()?.into(), self.workspace.model_versions()?);
         let mut board = Board { failures, open: None, ledger: self.ledger.1.clone(), models };
-        let is_same = |before: &Board| Arc::ptr_eq(&before.ledger, &board.ledger) && before.failures == board.failures && before.models == board.models;
+        let is_same = |before: &Board| {
+            Arc::ptr_eq(&before.ledger, &board.ledger)
+                && before.failures == board.failures
+                && before.models == board.models
+        };
         if self.view.survey && !self.surveyed.as_ref().is_some_and(is_same) {
             self.workers.surveyor.give(Order::Now);
             self.surveyed = Some(board.clone());
@@ -217,7 +243,11 @@ impl Desk<'_> {
         let shares_a_test = |stored: &&StoredFailure| {
             current.is_some_and(|current| current.failure.names.iter().any(|name| stored.failure.names.contains(name)))
         };
-        failures.iter().find(|stored| Some(stored.id) == kept).or_else(|| newest().find(shares_a_test)).or(failures.first())
+        failures
+            .iter()
+            .find(|stored| Some(stored.id) == kept)
+            .or_else(|| newest().find(shares_a_test))
+            .or(failures.first())
     }
 
     /// Redoes only what has changed: the run, the evidence or the scores.
@@ -229,12 +259,27 @@ impl Desk<'_> {
         if let Some(open) = same_failure.filter(|_| ranked_by == self.ranked_by) {
             return Ok(open.clone());
         }
-        let run = same_run.map_or_else(|| workspace.store.run(stored.run.id).map(Arc::new), |open| Ok(open.run.clone()))?;
-        let analysis = same_failure.map_or_else(|| Arc::new(Analysis::new(&run, &stored.failure.tests, level)), |open| open.analysis.clone());
+        let run =
+            same_run.map_or_else(|| workspace.store.run(stored.run.id).map(Arc::new), |open| Ok(open.run.clone()))?;
+        let analysis = same_failure
+            .map_or_else(|| Arc::new(Analysis::new(&run, &stored.failure.tests, level)), |open| open.analysis.clone());
         let (changes, mut warnings) = (workspace.changes(&run, stored, self.since.as_deref())?, Vec::new());
-        let mut ranking = Ranking::new(&run, &analysis, &*workspace.ranker(model_names()[self.model], level, &mut warnings)?, &changes)?;
+        let mut ranking = Ranking::new(
+            &run,
+            &analysis,
+            &*workspace.ranker(model_names()[self.model], level, &mut warnings)?,
+            &changes,
+        )?;
         ranking.warnings.extend(warnings);
-        let open = OpenFailure { stored: stored.clone(), run, analysis, ranking, launch: None, fix: Vec::new(), explanation: None };
+        let open = OpenFailure {
+            stored: stored.clone(),
+            run,
+            analysis,
+            ranking,
+            launch: None,
+            fix: Vec::new(),
+            explanation: None,
+        };
         (self.open, self.ranked_by) = (Some(open.clone()), ranked_by);
         Ok(open)
     }

@@ -36,22 +36,40 @@ impl Workspace {
             return eval::load_corpora(&material.corpora, level, on_read);
         }
         anyhow::ensure!(material.corpora.coverage == Default::default(), "--coverage needs a corpus");
-        let sample = |example: Example| Sample { project: String::new(), has_truth: !example.targets.confirmed.is_empty(), teaches: true, example };
+        let sample = |example: Example| Sample {
+            project: String::new(),
+            has_truth: !example.targets.confirmed.is_empty(),
+            teaches: true,
+            example,
+        };
         Ok(self.stored_examples(level, material.whole, Control::unattended())?.into_iter().map(sample).collect())
     }
 
-    pub fn examples(&self, material: &Material, level: Level, on_read: &(dyn Fn(usize) + Sync)) -> Result<Vec<Example>> {
+    pub fn examples(
+        &self,
+        material: &Material,
+        level: Level,
+        on_read: &(dyn Fn(usize) + Sync),
+    ) -> Result<Vec<Example>> {
         Ok(self.samples(material, level, on_read)?.into_iter().map(|sample| sample.example).collect())
     }
 
     pub(super) fn stored_examples(&self, level: Level, whole: bool, control: Control) -> Result<Vec<Example>> {
         let (ledger, failures) = (self.store.ledger()?, self.store.failures()?);
-        let latest_label = |stored: &StoredFailure| ledger.labels_of(&stored.failure.key).next().map(|label| (label.origin.is_somebodys(), label.time));
-        let (mut labelled, unlabelled): (Vec<_>, Vec<_>) = usable(&failures, &ledger).partition(|stored| latest_label(stored).is_some());
+        let latest_label = |stored: &StoredFailure| {
+            ledger.labels_of(&stored.failure.key).next().map(|label| (label.origin.is_somebodys(), label.time))
+        };
+        let (mut labelled, unlabelled): (Vec<_>, Vec<_>) =
+            usable(&failures, &ledger).partition(|stored| latest_label(stored).is_some());
         if !whole {
             labelled.sort_by_cached_key(|stored| std::cmp::Reverse(latest_label(stored)));
             // Older ones are replayed, real ones first, in a draw that changes as labels arrive.
-            let draw = |stored: &&StoredFailure| (stored.run.origin == Some(Origin::Seeded), text::hash(&format!("{} {}", stored.failure.key, ledger.records.len())));
+            let draw = |stored: &&StoredFailure| {
+                (
+                    stored.run.origin == Some(Origin::Seeded),
+                    text::hash(&format!("{} {}", stored.failure.key, ledger.records.len())),
+                )
+            };
             labelled.get_mut(LATEST_LABELLED..).unwrap_or_default().sort_by_cached_key(draw);
             labelled.truncate(LATEST_LABELLED + OLDER_LABELLED);
         }
@@ -70,9 +88,12 @@ impl Workspace {
         // A run for each core at a time, since one can be large.
         for runs in missing.into_iter().collect_vec().chunks(rayon::current_num_threads()) {
             control.check()?;
-            let loaded: Vec<_> = runs.iter().map(|(id, positions)| self.store.run(*id).map(|run| (run, positions))).try_collect()?;
+            let loaded: Vec<_> =
+                runs.iter().map(|(id, positions)| self.store.run(*id).map(|run| (run, positions))).try_collect()?;
             let analysed = loaded.par_iter().flat_map(|(run, positions)| {
-                positions.par_iter().map(move |&position| (position, Analysis::new(run, &failures[position].failure.tests, level).case))
+                positions
+                    .par_iter()
+                    .map(move |&position| (position, Analysis::new(run, &failures[position].failure.tests, level).case))
             });
             for (position, case) in analysed.collect::<Vec<_>>() {
                 if level == Level::Method {
@@ -87,9 +108,11 @@ impl Workspace {
 
 /// Each failure once, unless it is flaky or somebody says that the code is not at fault.
 pub(super) fn usable<'a>(failures: &'a [StoredFailure], ledger: &'a Ledger) -> impl Iterator<Item = &'a StoredFailure> {
-    let flaky: HashSet<_> = failures.iter().filter(|stored| stored.failure.flaky).map(|stored| &stored.failure.key).collect();
+    let flaky: HashSet<_> =
+        failures.iter().filter(|stored| stored.failure.flaky).map(|stored| &stored.failure.key).collect();
     let distinct = failures.iter().unique_by(|stored| &stored.failure.key);
-    distinct.filter(move |stored| !flaky.contains(&stored.failure.key) && ledger.dismissal(&stored.failure.key).is_none())
+    distinct
+        .filter(move |stored| !flaky.contains(&stored.failure.key) && ledger.dismissal(&stored.failure.key).is_none())
 }
 
 pub(super) fn examples(failures: &[&StoredFailure], cases: Vec<Arc<Case>>, ledger: &Ledger) -> Vec<Example> {
@@ -98,14 +121,23 @@ pub(super) fn examples(failures: &[&StoredFailure], cases: Vec<Arc<Case>>, ledge
     let marks = |stored: &&StoredFailure| {
         let tests = stored.failure.names.iter().filter(|_| stored.run.origin != Some(Origin::Seeded)).cloned();
         let kind = if stored.run.origin == Some(Origin::Seeded) { "seeded " } else { "" };
-        let methods = ledger.confirmed(&stored.failure.key).map(|label| format!("{kind}{} {}", label.method.file, label.method.name));
+        let methods = ledger
+            .confirmed(&stored.failure.key)
+            .map(|label| format!("{kind}{} {}", label.method.file, label.method.name));
         tests.chain(methods).collect()
     };
     let faults = eval::fault_ids(&failures.iter().map(marks).collect_vec());
     let example = |(stored, case, fault): (&&StoredFailure, Arc<Case>, u64)| {
         let labels = ledger.labels_of(&stored.failure.key).collect_vec();
         let origin = labels.iter().map(|label| label.origin).min().unwrap_or(Origin::Person);
-        Example { key: stored.failure.key.clone(), targets: case.targets(&labels), case, missed: Vec::new(), fault, origin }
+        Example {
+            key: stored.failure.key.clone(),
+            targets: case.targets(&labels),
+            case,
+            missed: Vec::new(),
+            fault,
+            origin,
+        }
     };
     itertools::izip!(failures, cases, faults).map(example).collect()
 }

@@ -42,14 +42,20 @@ impl Workspace {
         let author = if origin == Origin::Seeded { "whodunit seed" } else { "whodunit mine" };
         let (mut failures, mut labels) = (Vec::new(), Vec::new());
         for (tests, faults) in crate::ingest::corpus::by_tests(&run, &faults)? {
-            let faulty = run.suspects_of(&tests).into_iter().filter(|method| faults.iter().any(|fault| fault.is_in(&run, method)));
-            let decision = Decision::Judge(faulty.map(|method| run.key(method)).collect_vec(), Judgement::Confirm, origin);
+            let faulty = run
+                .suspects_of(&tests)
+                .into_iter()
+                .filter(|method| faults.iter().any(|fault| fault.is_in(&run, method)));
+            let decision =
+                Decision::Judge(faulty.map(|method| run.key(method)).collect_vec(), Judgement::Confirm, origin);
             let failure = Failure::new(&run, tests);
             labels.extend(decision.entries(std::slice::from_ref(&failure.key), author));
             failures.push(failure);
         }
         let id = self.store.add_run(&run, &failures, Arrival::Experiment(origin, &labels))?;
-        let keep = |stored: &super::StoredFailure| self.store.keep_case(stored.id, &Analysis::new(&run, &stored.failure.tests, Level::Method).case);
+        let keep = |stored: &super::StoredFailure| {
+            self.store.keep_case(stored.id, &Analysis::new(&run, &stored.failure.tests, Level::Method).case)
+        };
         self.store.failures_of(id)?.iter().try_for_each(keep)
     }
 }

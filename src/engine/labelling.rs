@@ -27,10 +27,17 @@ impl Decision {
         let (author, time) = (|| author.to_owned(), jiff::Timestamp::now());
         let on = |failure: &String| match *self {
             Self::Judge(ref methods, verdict, origin) => {
-                let label = |method| Label { failure: failure.clone(), method, verdict, author: author(), origin, time };
+                let label =
+                    |method| Label { failure: failure.clone(), method, verdict, author: author(), origin, time };
                 methods.iter().cloned().map(label).map(Entry::Label).collect()
             }
-            Self::Remark(kind, ref said) => vec![Entry::Remark(Remark { failure: failure.clone(), kind, text: text::one_line(said), author: author(), time })],
+            Self::Remark(kind, ref said) => vec![Entry::Remark(Remark {
+                failure: failure.clone(),
+                kind,
+                text: text::one_line(said),
+                author: author(),
+                time,
+            })],
         };
         failures.iter().flat_map(on).collect()
     }
@@ -52,11 +59,13 @@ impl Workspace {
         let Some(wanted) = wanted else { return self.failures()?.into_iter().next().context(NONE) };
         let failures = self.store.failures()?;
         ensure!(!failures.is_empty(), NONE);
-        let is_named = |name: &String| name == wanted || name.strip_suffix(wanted).is_some_and(|suite| suite.ends_with('.'));
+        let is_named =
+            |name: &String| name == wanted || name.strip_suffix(wanted).is_some_and(|suite| suite.ends_with('.'));
         let by_number = failures.iter().find(|stored| wanted.parse() == Ok(stored.id));
         let found = by_number.or_else(|| failures.iter().find(|stored| stored.failure.names.iter().any(is_named)));
         found.cloned().with_context(|| {
-            let known = failures.iter().map(|stored| format!("{} ({})", stored.id, stored.failure.title())).collect_vec();
+            let known =
+                failures.iter().map(|stored| format!("{} ({})", stored.id, stored.failure.title())).collect_vec();
             format!("the store has no failure {wanted}; it has {}", text::first_few(&known))
         })
     }
@@ -94,7 +103,11 @@ impl Workspace {
     /// Undoes the user's latest decision: on the failure with this key, or on any.
     pub fn undo(&self, failure: Option<&str>) -> Result<Vec<Entry>> {
         let undone = self.store.undo(failure, &git::author(&self.project.source))?;
-        ensure!(!undone.is_empty(), "you have no label{} to undo", if failure.is_some() { " on this failure" } else { "" });
+        ensure!(
+            !undone.is_empty(),
+            "you have no label{} to undo",
+            if failure.is_some() { " on this failure" } else { "" }
+        );
         Ok(undone)
     }
 
@@ -107,18 +120,30 @@ impl Workspace {
     pub fn offer_commit(&self, stored: &StoredFailure, revision: &str) -> Result<Vec<Edit>> {
         let root = &self.project.source;
         let commit = git::commit(root, revision)?;
-        let changed = git::changed_files(root, &commit).with_context(|| format!("{revision} has no parent to compare with"))?;
+        let changed =
+            git::changed_files(root, &commit).with_context(|| format!("{revision} has no parent to compare with"))?;
         let mut edited = HashSet::new();
         for path in changed.iter().filter(|path| source::is_c_or_cpp(path)) {
-            let [old, new] = [&format!("{commit}^"), &commit].map(|revision| git::file_at(root, revision, path).unwrap_or_default());
+            let [old, new] =
+                [&format!("{commit}^"), &commit].map(|revision| git::file_at(root, revision, path).unwrap_or_default());
             let definitions = source::edits::edited_definitions(path, &old, &new).into_iter();
-            edited.extend(definitions.map(|(definition, _)| (path, source::names::unqualified(&definition.name).to_owned())));
+            edited.extend(
+                definitions.map(|(definition, _)| (path, source::names::unqualified(&definition.name).to_owned())),
+            );
         }
-        let fixed = |path: &str| changed.iter().any(|own| own == path).then(|| git::file_at(root, &commit, path))?.map(Into::into);
+        let fixed = |path: &str| {
+            changed.iter().any(|own| own == path).then(|| git::file_at(root, &commit, path))?.map(Into::into)
+        };
         let mut edits = changes::edited_methods(&self.store.run(stored.run.id)?, &stored.failure.tests, fixed);
         // Other commits may lie between the run and the fix.
-        edits.retain(|Edit { method, .. }| edited.contains(&(&method.file, source::names::unqualified(&method.name).to_owned())));
-        ensure!(!edits.is_empty(), "{revision} edits no suspect for {}; --failure names another", stored.failure.title());
+        edits.retain(|Edit { method, .. }| {
+            edited.contains(&(&method.file, source::names::unqualified(&method.name).to_owned()))
+        });
+        ensure!(
+            !edits.is_empty(),
+            "{revision} edits no suspect for {}; --failure names another",
+            stored.failure.title()
+        );
         self.store.set_edits(stored.id, Edits::Fix, &edits)?;
         Ok(edits)
     }

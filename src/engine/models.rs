@@ -22,7 +22,9 @@ pub(super) fn learned(name: &str, recipe: Recipe) -> Result<Option<(Vec<Kind>, R
         ("auto", ..) => (Kind::AVAILABLE.to_vec(), recipe),
         ("gp", ..) => (vec![Kind::Gp], recipe),
         ("legato", ..) => (vec![Kind::Legato], recipe),
-        (_, Some(fitness), _) => (vec![Kind::Gp], Recipe { fitness: fitness.parse().map_err(anyhow::Error::msg)?, ..recipe }),
+        (_, Some(fitness), _) => {
+            (vec![Kind::Gp], Recipe { fitness: fitness.parse().map_err(anyhow::Error::msg)?, ..recipe })
+        }
         (.., Some(scheme)) => (vec![Kind::Legato], Recipe { scheme: Some(scheme), ..recipe }),
         _ => return Ok(None),
     };
@@ -32,7 +34,9 @@ pub(super) fn learned(name: &str, recipe: Recipe) -> Result<Option<(Vec<Kind>, R
 
 fn unknown_model(name: &str) -> String {
     let (formulas, schemes) = (FORMULAS.iter().map(|(name, _)| name).join(", "), Scheme::names().join(", "));
-    format!("there is no model named {name}; the models are auto, gp, legato, and {formulas}, with or without -line. train and eval also take {schemes}")
+    format!(
+        "there is no model named {name}; the models are auto, gp, legato, and {formulas}, with or without -line. train and eval also take {schemes}"
+    )
 }
 
 impl Workspace {
@@ -82,10 +86,14 @@ impl Workspace {
         let (kind, number) = name.split_once(':').map_or((name, None), |(kind, number)| (kind, Some(number)));
         ensure!(kind != Kind::Legato.name() || Kind::AVAILABLE.contains(&Kind::Legato), NEEDS_TORCH);
         let is_it = |known: &ModelVersion| {
-            known.model.name() == kind && number.map_or(known.active && known.level == Level::Method, |number| number.parse() == Ok(known.version))
+            known.model.name() == kind
+                && number
+                    .map_or(known.active && known.level == Level::Method, |number| number.parse() == Ok(known.version))
         };
         let found = self.store.model_versions()?.into_iter().find(is_it);
-        found.with_context(|| format!("the store has no model version {name}; give one such as gp:3, from `whodunit models`"))
+        found.with_context(|| {
+            format!("the store has no model version {name}; give one such as gp:3, from `whodunit models`")
+        })
     }
 
     /// Makes it the active version, and keeps it so.
@@ -111,7 +119,12 @@ impl Workspace {
         }
     }
 
-    pub(super) fn newest_version(&self, kind: Kind, level: Level, wanted: fn(&ModelVersion) -> bool) -> Result<Option<u32>> {
+    pub(super) fn newest_version(
+        &self,
+        kind: Kind,
+        level: Level,
+        wanted: fn(&ModelVersion) -> bool,
+    ) -> Result<Option<u32>> {
         let versions = self.store.model_versions()?;
         Ok(versions.iter().find(|v| (v.model, v.level) == (kind, level) && wanted(v)).map(|found| found.version))
     }

@@ -87,8 +87,13 @@ impl Workspace {
             (Some(revision), _) => self.changes_since(&run, &failure, revision)?,
             (None, None) => Changes::since_last_pass(self.edits_since_last_pass(&run, &failure)?),
             (None, Some(id)) => {
-                let own = self.store.failures_of(id)?.into_iter().filter(|stored| stored.failure.tests.iter().any(|test| failure.tests.contains(test)));
-                let edits: Vec<Edit> = own.map(|stored| self.store.edits(stored.id, Edits::SinceLastPass)).flatten_ok().try_collect()?;
+                let own = self
+                    .store
+                    .failures_of(id)?
+                    .into_iter()
+                    .filter(|stored| stored.failure.tests.iter().any(|test| failure.tests.contains(test)));
+                let edits: Vec<Edit> =
+                    own.map(|stored| self.store.edits(stored.id, Edits::SinceLastPass)).flatten_ok().try_collect()?;
                 Changes::since_last_pass(edits.into_iter().unique_by(|edit| edit.method.clone()).collect())
             }
         };
@@ -97,7 +102,8 @@ impl Workspace {
 
     pub fn rank_failure(&self, stored: &StoredFailure, query: Query) -> Result<Ranking> {
         let (run, mut warnings) = (self.store.run(stored.run.id)?, Vec::new());
-        let (ranker, changes) = (self.ranker(query.model, query.level, &mut warnings)?, self.changes(&run, stored, query.since)?);
+        let (ranker, changes) =
+            (self.ranker(query.model, query.level, &mut warnings)?, self.changes(&run, stored, query.since)?);
         self.rank_tests(&run, &stored.failure, (&*ranker, warnings), query.level, &changes)
     }
 
@@ -109,10 +115,20 @@ impl Workspace {
     }
 
     fn changes_since(&self, run: &Run, failure: &Failure, revision: &str) -> Result<Changes> {
-        Ok(Changes { since: text::one_line(revision), edits: changes::edited_since(run, &failure.tests, &self.project.source, revision)? })
+        Ok(Changes {
+            since: text::one_line(revision),
+            edits: changes::edited_since(run, &failure.tests, &self.project.source, revision)?,
+        })
     }
 
-    fn rank_tests(&self, run: &Run, failure: &Failure, (ranker, warnings): (&dyn Ranker, Vec<String>), level: Level, changes: &Changes) -> Result<Ranking> {
+    fn rank_tests(
+        &self,
+        run: &Run,
+        failure: &Failure,
+        (ranker, warnings): (&dyn Ranker, Vec<String>),
+        level: Level,
+        changes: &Changes,
+    ) -> Result<Ranking> {
         let analysis = Analysis::new(run, &failure.tests, level);
         ensure!(!analysis.case.candidates.is_empty(), "that test ran only test code, so there is nothing to rank");
         let mut ranking = Ranking::new(run, &analysis, ranker, changes)?;
@@ -167,9 +183,14 @@ fn failing_test(run: &Run, name: &str) -> Result<usize> {
 impl Ranking {
     pub fn new(run: &Run, analysis: &Analysis, ranker: &dyn Ranker, changes: &Changes) -> Result<Self> {
         let (case, mut scores) = (&analysis.case, scores(run, analysis, ranker)?);
-        let edited_in = changes.edits.iter().flat_map(|edit| edit.lines.iter().map(|&line| (&edit.method.file, line))).into_group_map();
+        let edited_in = changes
+            .edits
+            .iter()
+            .flat_map(|edit| edit.lines.iter().map(|&line| (&edit.method.file, line)))
+            .into_group_map();
         let edited = case.candidates.iter().map(|candidate| {
-            let (lines, span) = (edited_in.get(&run.file_of(candidate.method(run)).path)?, candidate.span(run, case.level));
+            let (lines, span) =
+                (edited_in.get(&run.file_of(candidate.method(run)).path)?, candidate.span(run, case.level));
             lines.iter().find(|line| span.contains(line))
         });
         let edited = edited.collect_vec();
@@ -220,7 +241,8 @@ impl Ranking {
     fn count_ties(&mut self) {
         let standing = || self.suspects.iter().filter(|suspect| suspect.label != Some(Judgement::Reject));
         let reach = |first: &Suspect| first.score + if first.probability.is_some() { AS_LIKELY.ln() } else { 0.0 };
-        self.tied = standing().next().map_or(1, |first| standing().take_while(|other| other.score >= reach(first)).count());
+        self.tied =
+            standing().next().map_or(1, |first| standing().take_while(|other| other.score >= reach(first)).count());
     }
 
     pub fn doubt(&self) -> Option<String> {

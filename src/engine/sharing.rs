@@ -8,7 +8,11 @@ use super::{Outcome, StoredFailure, Workspace};
 use crate::{
     domain::{Failure, Level, Origin},
     evidence::Analysis,
-    formats::{self, bundle::Bundle, label_lines::{self, Document}},
+    formats::{
+        self,
+        bundle::Bundle,
+        label_lines::{self, Document},
+    },
     learn::{Model, Statistics},
     store::Arrival,
 };
@@ -26,24 +30,37 @@ impl Workspace {
         let read = || label_lines::read(&formats::read_limited(formats::open_text(path)?, MAX_LABEL_FILE_BYTES)?);
         let records = read().with_context(|| path.display().to_string())?;
         let stored: HashSet<_> = self.store.failures()?.into_iter().map(|stored| stored.failure.key).collect();
-        let waiting = records.iter().filter(|record| record.undone.is_none() && !stored.contains(record.entry.failure()));
+        let waiting =
+            records.iter().filter(|record| record.undone.is_none() && !stored.contains(record.entry.failure()));
         Ok((self.store.import_records(&records)?, waiting.count()))
     }
 
     pub fn export_failure(&self, stored: &StoredFailure, path: &Path) -> Result<()> {
         let mut records = self.store.ledger()?.records;
         records.retain(|record| record.entry.failure() == stored.failure.key);
-        let bundle = Bundle { run: self.store.run(stored.run.id)?, time: stored.run.time, tests: stored.failure.tests.clone(), records };
+        let bundle = Bundle {
+            run: self.store.run(stored.run.id)?,
+            time: stored.run.time,
+            tests: stored.failure.tests.clone(),
+            records,
+        };
         fs::write(path, bundle.into_bytes()?).with_context(|| path.display().to_string())
     }
 
     pub fn import_failure(&self, path: &Path) -> Result<StoredFailure> {
         let import = || {
             let Bundle { run, time, tests, records } = Bundle::read(&formats::read_bytes(path)?)?;
-            ensure!(!Analysis::new(&run, &tests, Level::Method).case.candidates.is_empty(), "it is damaged: it has no suspect");
+            ensure!(
+                !Analysis::new(&run, &tests, Level::Method).case.candidates.is_empty(),
+                "it is damaged: it has no suspect"
+            );
             let failure = Failure::new(&run, tests);
             let id = self.store.add_run(&run, std::slice::from_ref(&failure), Arrival::Import(time, &records))?;
-            self.store.failures_of(id)?.into_iter().find(|stored| stored.failure.key == failure.key).context("it was not kept")
+            self.store
+                .failures_of(id)?
+                .into_iter()
+                .find(|stored| stored.failure.key == failure.key)
+                .context("it was not kept")
         };
         import().with_context(|| path.display().to_string())
     }
@@ -58,7 +75,8 @@ impl Workspace {
         let import = || {
             let model = Model::read(fs::File::open(path)?)?;
             model.check()?;
-            let (_, held_out) = super::gate::split(&self.examples(&super::Material::default(), model.level, &|_| {})?);
+            let (_, held_out) =
+                super::gate::split(&self.examples(&super::Material::default(), model.level, &|_| {})?);
             self.offer(&model, Statistics::default(), None, &held_out, true)
         };
         import().with_context(|| path.display().to_string())

@@ -39,7 +39,8 @@ impl Workspace {
     pub fn survey(&self, known: &mut Scores, control: Control) -> Result<Survey> {
         let (ledger, failures) = (self.store.ledger()?, self.store.failures()?);
         let real = examples::usable(&failures, &ledger).filter(|stored| stored.run.origin != Some(Origin::Seeded));
-        let (confirmed, unanswered): (Vec<_>, Vec<_>) = real.partition(|stored| ledger.is_answered(&stored.failure.key));
+        let (confirmed, unanswered): (Vec<_>, Vec<_>) =
+            real.partition(|stored| ledger.is_answered(&stored.failure.key));
         let (unanswered, unexamined) = unanswered.split_at(unanswered.len().min(EXAMINED));
         let examined = unanswered.iter().chain(confirmed.iter().take(EXAMINED)).copied().collect_vec();
         let examples = examples::examples(&examined, self.cases(&examined, Level::Method, control)?, &ledger);
@@ -52,24 +53,46 @@ impl Workspace {
         let mut trend = Vec::new();
         for version in versions.iter().rev().map(|version| version.version) {
             control.check()?;
-            let (Some(taught), Ok(model)) = (self.store.taught(kind, version)?, self.store.model(kind, version)) else { continue };
-            let seen: HashSet<u64> = examples.iter().filter(|example| taught.contains(&example.key)).map(|example| example.fault).collect();
+            let (Some(taught), Ok(model)) = (self.store.taught(kind, version)?, self.store.model(kind, version)) else {
+                continue;
+            };
+            let seen: HashSet<u64> =
+                examples.iter().filter(|example| taught.contains(&example.key)).map(|example| example.fault).collect();
             let unseen = settled.iter().filter(|(_, example)| !seen.contains(&example.fault)).copied().collect_vec();
             // As if nobody had labelled them, so the rejections are not used either.
-            let shares = |subject: &Subject| vec![quality::shares(&model.pseudo_labels(&subject.scores, &[]), &subject.example.targets.confirmed)];
+            let shares = |subject: &Subject| {
+                vec![quality::shares(&model.pseudo_labels(&subject.scores, &[]), &subject.example.targets.confirmed)]
+            };
             let quality = Quality::of(&subjects(&unseen, (version, &model), known)?.iter().map(shares).collect_vec());
             trend.push(VersionQuality { version, quality });
         }
 
         let (version, model) = self.guessing_model()?;
         let (open, settled) = (subjects(open, (version, &model), known)?, subjects(settled, (version, &model), known)?);
-        let by_key: HashMap<&str, &StoredFailure> = failures.iter().rev().map(|stored| (&*stored.failure.key, stored)).collect();
+        let by_key: HashMap<&str, &StoredFailure> =
+            failures.iter().rev().map(|stored| (&*stored.failure.key, stored)).collect();
         let stored = |key: &str| by_key.get(key).map(|stored| (stored.id, stored.failure.title()));
-        let material = Material { model: (kind, version), unanswered: &open, unexamined: unexamined.len(), confirmed: &settled, trend, ledger: &ledger, stored: &stored };
-        let older = unexamined.iter().map(|stored| Question { failure: stored.id, title: stored.failure.title(), alike: Vec::new(), worth: None });
+        let material = Material {
+            model: (kind, version),
+            unanswered: &open,
+            unexamined: unexamined.len(),
+            confirmed: &settled,
+            trend,
+            ledger: &ledger,
+            stored: &stored,
+        };
+        let older = unexamined.iter().map(|stored| Question {
+            failure: stored.id,
+            title: stored.failure.title(),
+            alike: Vec::new(),
+            worth: None,
+        });
         // An offered fix takes one key to accept.
         let with_fix: HashSet<i64> = failures.iter().filter(|stored| stored.has_fix).map(|stored| stored.id).collect();
-        let queue = review::queue(&open).into_iter().chain(older).sorted_by_key(|question| !with_fix.contains(&question.failure));
+        let queue = review::queue(&open)
+            .into_iter()
+            .chain(older)
+            .sorted_by_key(|question| !with_fix.contains(&question.failure));
         Ok(Survey { queue: queue.collect(), review: Review::of(material) })
     }
 
@@ -88,11 +111,24 @@ impl Workspace {
     }
 }
 
-fn subjects<'a>(failures: &[(&'a StoredFailure, &'a Example)], (version, model): (u32, &Model), known: &mut Scores) -> Result<Vec<Subject<'a>>> {
+fn subjects<'a>(
+    failures: &[(&'a StoredFailure, &'a Example)],
+    (version, model): (u32, &Model),
+    known: &mut Scores,
+) -> Result<Vec<Subject<'a>>> {
     let subject = |&(stored, example): &(&'a StoredFailure, &'a Example)| {
-        let scores = known.get(&(version, stored.id)).cloned().map_or_else(|| model.scores(&example.case).map(Arc::from), Ok)?;
+        let scores =
+            known.get(&(version, stored.id)).cloned().map_or_else(|| model.scores(&example.case).map(Arc::from), Ok)?;
         let chosen = model.pseudo_labels(&scores, &example.targets.rejected);
-        Ok(Subject { id: stored.id, run: stored.run.id, streak: stored.streak, failure: &stored.failure, example, scores, chosen })
+        Ok(Subject {
+            id: stored.id,
+            run: stored.run.id,
+            streak: stored.streak,
+            failure: &stored.failure,
+            example,
+            scores,
+            chosen,
+        })
     };
     let subjects: Vec<Subject> = failures.par_iter().map(subject).collect::<Result<_>>()?;
     known.extend(subjects.iter().map(|subject| ((version, subject.id), subject.scores.clone())));

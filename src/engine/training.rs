@@ -39,7 +39,9 @@ impl Training {
     /// The kinds that a `--model` stands for. The name may also change the recipe.
     pub fn choose(&mut self, model: &str) -> Result<Vec<Kind>> {
         let found = learned(model, self.recipe)?;
-        let (kinds, recipe) = found.with_context(|| format!("{model} cannot be trained; give gp, legato, auto, or one of LEGATO's baselines"))?;
+        let (kinds, recipe) = found.with_context(|| {
+            format!("{model} cannot be trained; give gp, legato, auto, or one of LEGATO's baselines")
+        })?;
         self.recipe = recipe;
         Ok(kinds)
     }
@@ -66,9 +68,14 @@ impl Workspace {
         let base = base.map(|version| self.model_or_shipped(kind, version, &mut Vec::new())).transpose()?;
         let incumbent = self.newest_version(kind, level, |version| version.active)?.filter(|_| training.out.is_none());
         // The paper's cost is defined over every failure that it is given.
-        let (taught, held_out) = if incumbent.is_some() && !paper { gate::split(examples) } else { (examples.to_vec(), Vec::new()) };
+        let (taught, held_out) =
+            if incumbent.is_some() && !paper { gate::split(examples) } else { (examples.to_vec(), Vec::new()) };
         let latest = incumbent.and_then(|version| self.store.model(kind, version).ok());
-        let replay = if base.is_some() && level == Level::Method && !training.on_corpus { learn::reference::replay() } else { &[] };
+        let replay = if base.is_some() && level == Level::Method && !training.on_corpus {
+            learn::reference::replay()
+        } else {
+            &[]
+        };
         let start = Start { base: base.as_ref(), latest: latest.as_ref(), replay };
         let learn::Trained { model, statistics } = learn::train(kind, start, &taught, recipe, control)?;
         let Some(path) = &training.out else {
@@ -90,6 +97,6 @@ impl std::fmt::Display for Outcome {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         let version = self.version.map(|version| format!(" v{version}")).unwrap_or_default();
         write!(out, "{}{version} {}", self.model, self.note)?;
- self.statistics.warnings.iter().try_for_each(|warning| write!(out, "; {warning}"))
+        self.statistics.warnings.iter().try_for_each(|warning| write!(out, "; {warning}"))
     }
 }

@@ -21,12 +21,14 @@ pub struct Bin {
 
 /// Each percentage that is in a bin, and whether its suspect is faulty.
 pub fn shown(scores: &[f64], faulty: &[usize]) -> Vec<(f64, bool)> {
-    let all = softmax(scores).into_iter().enumerate().map(|(candidate, share)| (100.0 * share, faulty.contains(&candidate)));
+    let all =
+        softmax(scores).into_iter().enumerate().map(|(candidate, share)| (100.0 * share, faulty.contains(&candidate)));
     all.filter(|(percent, _)| *percent > EDGES[0]).collect()
 }
 
 pub fn bins(beliefs: impl Iterator<Item = (f64, bool)>, repeats: usize) -> Vec<Bin> {
-    let by_bin = beliefs.into_group_map_by(|(percent, _)| EDGES[..EDGES.len() - 1].partition_point(|edge| edge < percent));
+    let by_bin =
+        beliefs.into_group_map_by(|(percent, _)| EDGES[..EDGES.len() - 1].partition_point(|edge| edge < percent));
     let bin = |(upper, own): (usize, Vec<(f64, bool)>)| {
         let (suspects, faulty) = (own.len().div_ceil(repeats), mean(own.iter().map(|belief| f64::from(belief.1))));
         let (shown, interval) = (mean(own.iter().map(|belief| belief.0)), statistics::wilson(faulty, suspects));

@@ -72,9 +72,14 @@ pub fn hide_labels(mut examples: Vec<Example>, share: f64, choice: Choice, seed:
             metrics::lesson(&metrics::softmax(&linear::scores(&ranker, &columns, example.case.candidates.len())))
         };
         // The bits of a number that is not negative sort as it does.
-        order[answered..].sort_by_cached_key(|&position| std::cmp::Reverse(lesson(&examples[position]).max(0.0).to_bits()));
+        order[answered..]
+            .sort_by_cached_key(|&position| std::cmp::Reverse(lesson(&examples[position]).max(0.0).to_bits()));
     }
     order.truncate(kept);
-    examples.iter_mut().enumerate().filter(|(position, _)| !order.contains(position)).for_each(|(_, example)| hide(example));
+    examples
+        .iter_mut()
+        .enumerate()
+        .filter(|(position, _)| !order.contains(position))
+        .for_each(|(_, example)| hide(example));
     examples
 }

@@ -84,7 +84,8 @@ impl Measures {
     }
 
     pub fn minus(self, other: Self) -> Self {
- Self(std::array::from_fn(|measure| self.0[measure] - other.0[measure])) }
+        Self(std::array::from_fn(|measure| self.0[measure] - other.0[measure]))
+    }
 
     pub fn get(&self, name: &str) -> f64 {
         self.0[MEASURES.iter().position(|known| *known == name).expect("a known measure")]

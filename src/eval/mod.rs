@@ -4,27 +4,30 @@ mod calibration;
 mod folds;
 mod hiding;
 mod measures;
-mod samples;
 pub mod quality;
+mod samples;
 pub mod statistics;
 
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+pub use calibration::Bin;
 pub use folds::{Split, fault_ids};
+pub use hiding::{Choice, Seeded, hide_labels};
 use itertools::Itertools;
 use measures::Measures;
 pub use measures::{MEASURES, Summary};
+pub use quality::Quality;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 pub use samples::{Corpora, Granularity, Grouping, Sample, load_corpora};
-pub use calibration::Bin;
-pub use quality::Quality;
-pub use hiding::{Choice, Seeded, hide_labels};
 use serde::Serialize;
 
-use crate::{domain::metrics::mean, learn::{self, Control, Example, Kind, Model, Ranker, Recipe, Start, formulas::Classic}};
+use crate::{
+    domain::metrics::mean,
+    learn::{self, Control, Example, Kind, Model, Ranker, Recipe, Start, formulas::Classic},
+};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Plan {
@@ -103,25 +106,45 @@ pub fn evaluate(
     let folds = (0..plan.repeats).flat_map(|_| folds::make(samples, plan.split, plan.folds, &mut random)).collect_vec();
     let seeds: Vec<u64> = folds.iter().map(|_| random.random()).collect();
     let run = |(fold, seed): (&folds::Fold, u64)| {
-        let training = fold.training.iter().filter(|&&sample| samples[sample].teaches).map(|&sample| samples[sample].example.clone()).collect();
+        let training = fold
+            .training
+            .iter()
+            .filter(|&&sample| samples[sample].teaches)
+            .map(|&sample| samples[sample].example.clone())
+            .collect();
         let trained = train(contenders, &hide_labels(training, plan.labelled, plan.choice, seed), seed)?;
-        let measure = |&sample: &usize| Ok((sample, trained.iter().map(|own| Trial::of(&samples[sample].example, own)).try_collect()?));
-        fold.tested.par_iter().map(measure).collect::<Result<Vec<(usize, Vec<Trial>)>>>().inspect(|_| on_fold(folds.len()))
+        let measure = |&sample: &usize| {
+            Ok((sample, trained.iter().map(|own| Trial::of(&samples[sample].example, own)).try_collect()?))
+        };
+        fold.tested
+            .par_iter()
+            .map(measure)
+            .collect::<Result<Vec<(usize, Vec<Trial>)>>>()
+            .inspect(|_| on_fold(folds.len()))
     };
     let measured = folds.par_iter().zip(seeds).with_max_len(1).map(run).collect::<Result<Vec<_>>>()?;
     // A failure counts once, by its mean over the repeats.
-    let by_sample = measured.into_iter().flatten().into_group_map().into_iter().sorted_by_key(|(sample, _)| *sample).collect_vec();
+    let by_sample =
+        measured.into_iter().flatten().into_group_map().into_iter().sorted_by_key(|(sample, _)| *sample).collect_vec();
     let results = |contender: usize, project: Option<&String>| {
-        let own = by_sample.iter().filter(|(sample, _)| project.is_none_or(|project| *project == samples[*sample].project));
-        own.map(|(sample, repeats)| (&samples[*sample], Measures::mean(repeats.iter().map(|all| &all[contender].measures)))).collect_vec()
+        let own =
+            by_sample.iter().filter(|(sample, _)| project.is_none_or(|project| *project == samples[*sample].project));
+        own.map(|(sample, repeats)| {
+            (&samples[*sample], Measures::mean(repeats.iter().map(|all| &all[contender].measures)))
+        })
+        .collect_vec()
     };
     let projects = by_sample.iter().map(|(sample, _)| &samples[*sample].project).sorted().dedup().collect_vec();
     let score = |(contender, (model, _)): (usize, &(String, Contender))| {
         let summary = |project| Summary::of(&results(contender, project), plan.recipe.seed);
-        let projects = projects.iter().map(|&project| ProjectScore { project: project.clone(), summary: summary(Some(project)) });
+        let projects =
+            projects.iter().map(|&project| ProjectScore { project: project.clone(), summary: summary(Some(project)) });
         let trials = by_sample.iter().map(|(_, repeats)| repeats.iter().map(move |all| &all[contender]));
         let shares: Option<Vec<Vec<_>>> = trials.clone().map(|own| own.map(|trial| trial.shares).collect()).collect();
-        let gains = results(contender, None).into_iter().zip(results(0, None)).map(|((sample, own), (_, first))| (sample, own.minus(first)));
+        let gains = results(contender, None)
+            .into_iter()
+            .zip(results(0, None))
+            .map(|((sample, own), (_, first))| (sample, own.minus(first)));
         let gain = Summary::of(&gains.collect_vec(), plan.recipe.seed);
         Score {
             model: model.clone(),
@@ -131,7 +154,10 @@ pub fn evaluate(
             top1_gain_interval: gain.intervals["top1"],
             seconds: mean(trials.clone().flatten().map(|trial| trial.seconds)),
             pseudo_labels: shares.as_deref().map(Quality::of),
-            calibration: calibration::bins(trials.flatten().flat_map(|trial| trial.beliefs.iter().copied()), plan.repeats),
+            calibration: calibration::bins(
+                trials.flatten().flat_map(|trial| trial.beliefs.iter().copied()),
+                plan.repeats,
+            ),
         }
     };
     let pairs = (0..contenders.len()).flat_map(|model| (0..model).map(move |baseline| (model, baseline))).collect_vec();
@@ -193,7 +219,10 @@ fn train(contenders: &[(String, Contender)], training: &[Example], seed: u64) ->
             return Ok(model.clone());
         }
         let enough = training.iter().any(|example| !example.targets.is_empty());
-        ensure!(enough, "a learned model needs labelled failures of two projects (--split project) or two faults (--split kfold)");
+        ensure!(
+            enough,
+            "a learned model needs labelled failures of two projects (--split project) or two faults (--split kfold)"
+        );
         let own = learn::train(kind, Start::default(), training, Recipe { seed, ..recipe }, Control::unattended())?;
         let model = (Arc::new(own.model), own.statistics.seconds);
         trained.push(((kind, recipe), model.clone()));
@@ -202,9 +231,19 @@ fn train(contenders: &[(String, Contender)], training: &[Example], seed: u64) ->
     let entrant = |(_, contender): &(String, Contender)| match contender {
         Contender::Formula(formula) => Ok(Entrant { ranker: Box::new(*formula), guesser: None, seconds: 0.0 }),
         Contender::Learned(kinds, recipe) => {
-            let (models, seconds): (Vec<Arc<Model>>, Vec<f64>) = kinds.iter().map(|&kind| model(kind, *recipe)).try_collect()?;
-            let guesser = models.iter().exactly_one().ok().filter(|model| model.weights().is_some_and(|weights| weights.labeller.guesses())).cloned();
-            Ok(Entrant { ranker: Box::new(learn::Blend(models.into_iter().map(|model| model as _).collect())), guesser, seconds: seconds.iter().sum() })
+            let (models, seconds): (Vec<Arc<Model>>, Vec<f64>) =
+                kinds.iter().map(|&kind| model(kind, *recipe)).try_collect()?;
+            let guesser = models
+                .iter()
+                .exactly_one()
+                .ok()
+                .filter(|model| model.weights().is_some_and(|weights| weights.labeller.guesses()))
+                .cloned();
+            Ok(Entrant {
+                ranker: Box::new(learn::Blend(models.into_iter().map(|model| model as _).collect())),
+                guesser,
+                seconds: seconds.iter().sum(),
+            })
         }
     };
     contenders.iter().map(entrant).collect()

@@ -72,15 +72,23 @@ struct Marked {
 
 /// One sample for each fault. `on_read` hears the number of entries after each.
 pub fn load_corpora(corpora: &Corpora, level: Level, on_read: &(dyn Fn(usize) + Sync)) -> Result<Vec<Sample>> {
-    let entries: Vec<Entry> = corpora.folders.iter().map(|folder| corpus::entries(folder)).flatten_ok().try_collect()?;
-    let read = entries.par_iter().with_max_len(1).map(|entry| read(entry, corpora, level).inspect(|_| on_read(entries.len())));
+    let entries: Vec<Entry> =
+        corpora.folders.iter().map(|folder| corpus::entries(folder)).flatten_ok().try_collect()?;
+    let read =
+        entries.par_iter().with_max_len(1).map(|entry| read(entry, corpora, level).inspect(|_| on_read(entries.len())));
     let read = read.collect::<Result<Vec<_>>>()?.into_iter().zip(&entries);
     let all = read.flat_map(|(own, entry)| own.into_iter().map(|marked| (marked, &entry.project))).collect_vec();
-    let marks = all.iter().map(|(marked, project)| marked.marks.iter().map(|mark| format!("{project} {mark}")).collect());
+    let marks =
+        all.iter().map(|(marked, project)| marked.marks.iter().map(|mark| format!("{project} {mark}")).collect());
     let faults = fault_ids(&marks.collect_vec());
     let sample = |((Marked { case, confirmed, missed, origin, .. }, project), fault): ((Marked, &String), u64)| {
         let targets = Targets { confirmed, rejected: Vec::new() };
-        Sample { project: project.clone(), example: Example { key: String::new(), case: Arc::new(case), targets, missed, fault, origin }, has_truth: true, teaches: true }
+        Sample {
+            project: project.clone(),
+            example: Example { key: String::new(), case: Arc::new(case), targets, missed, fault, origin },
+            has_truth: true,
+            teaches: true,
+        }
     };
     Ok(all.into_iter().zip(faults).map(sample).collect())
 }
@@ -89,8 +97,14 @@ fn read(entry: &Entry, corpora: &Corpora, level: Level) -> Result<Vec<Marked>> {
     let forms: &[bool] = [&[false][..], &[true], &[false, true]][corpora.coverage as usize];
     let (mut all, mut run) = (Vec::new(), None);
     for &without_lines in forms {
-        let name = |stamp: String| format!("{:016x}", text::hash(&format!("{} {stamp} {level:?} {without_lines} {:?}", evidence::STAMP, corpora.grouping)));
-        let path = corpora.cache.as_ref().map(|cache| entry.stamp().map(|stamp| cache.join(name(stamp)))).transpose()?;
+        let name = |stamp: String| {
+            format!(
+                "{:016x}",
+                text::hash(&format!("{} {stamp} {level:?} {without_lines} {:?}", evidence::STAMP, corpora.grouping))
+            )
+        };
+        let path =
+            corpora.cache.as_ref().map(|cache| entry.stamp().map(|stamp| cache.join(name(stamp)))).transpose()?;
         if let Some(kept) = path.as_ref().and_then(|path| packed::unpack::<Vec<Marked>>(&fs::read(path).ok()?).ok()) {
             all.extend(kept);
             continue;
@@ -100,7 +114,9 @@ fn read(entry: &Entry, corpora: &Corpora, level: Level) -> Result<Vec<Marked>> {
         let own = analyse(entry, run, corpora.grouping, level).with_context(|| entry.folder.display().to_string())?;
         if let Some((path, cache)) = path.zip(corpora.cache.as_ref()) {
             let bytes = packed::pack(&own)?;
-            fs::create_dir_all(cache).and_then(|()| fs::write(path, bytes)).with_context(|| cache.display().to_string())?;
+            fs::create_dir_all(cache)
+                .and_then(|()| fs::write(path, bytes))
+                .with_context(|| cache.display().to_string())?;
         }
         all.extend(own);
     }
@@ -111,14 +127,24 @@ fn analyse(entry: &Entry, run: &Run, grouping: Grouping, level: Level) -> Result
     let (origin, faults) = entry.faults()?;
     let found = if grouping == Grouping::Found { failures::group(run)? } else { Vec::new() };
     let marked = |(own, faults): (Vec<usize>, Vec<&Fault>)| {
-        let holding_most = found.iter().rev().max_by_key(|failure| failure.tests.iter().filter(|test| own.contains(test)).count());
-        let tests = if grouping == Grouping::None { failures::rankable(run)? } else { holding_most.map_or(own, |failure| failure.tests.clone()) };
+        let holding_most =
+            found.iter().rev().max_by_key(|failure| failure.tests.iter().filter(|test| own.contains(test)).count());
+        let tests = if grouping == Grouping::None {
+            failures::rankable(run)?
+        } else {
+            holding_most.map_or(own, |failure| failure.tests.clone())
+        };
         let Analysis { case, spectrum, .. } = Analysis::new(run, &tests, level);
-        let faulty = evidence::elements(run, level).into_iter().filter(|element| faults.iter().any(|fault| holds(run, element, level, fault)));
+        let faulty = evidence::elements(run, level)
+            .into_iter()
+            .filter(|element| faults.iter().any(|fault| holds(run, element, level, fault)));
         let (confirmed, missed) = faulty.partition_map(|element| match case.candidate_at(element.lines.start) {
             Some(candidate) => itertools::Either::Left(candidate),
             None => {
-                let passing = spectrum.passing.iter().filter(|&&test| !Hit::within(run.tests[test].lines(), &element.lines).is_empty());
+                let passing = spectrum
+                    .passing
+                    .iter()
+                    .filter(|&&test| !Hit::within(run.tests[test].lines(), &element.lines).is_empty());
                 itertools::Either::Right(spectrum.counts(0, passing.count() as u32))
             }
         });

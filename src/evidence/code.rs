@@ -36,18 +36,32 @@ pub struct Code<'a> {
 impl<'a> Code<'a> {
     pub fn new(run: &'a Run, spectrum: &Spectrum) -> Self {
         let has_run = |&line: &u32| spectrum.line(line).ef > 0;
-        let ran: Vec<(u32, &Method)> = (0..).zip(&run.methods).filter(|(_, method)| method.lines.clone().any(|line| has_run(&line))).collect();
+        let ran: Vec<(u32, &Method)> =
+            (0..).zip(&run.methods).filter(|(_, method)| method.lines.clone().any(|line| has_run(&line))).collect();
         let rows = |file: u32| (file, run.files[file as usize].text.as_deref().unwrap_or("").lines().collect());
-        let mut code = Self { run, rows: ran.iter().map(|(_, method)| method.file).dedup().map(rows).collect(), bodies: FxHashMap::default(), calls: Vec::new() };
-        let body = |&(position, method): &(u32, &Method)| (position, Body::of(&run.file_of(method).path, &code.rows_of(method).join("\n")));
+        let mut code = Self {
+            run,
+            rows: ran.iter().map(|(_, method)| method.file).dedup().map(rows).collect(),
+            bodies: FxHashMap::default(),
+            calls: Vec::new(),
+        };
+        let body = |&(position, method): &(u32, &Method)| {
+            (position, Body::of(&run.file_of(method).path, &code.rows_of(method).join("\n")))
+        };
         code.bodies = ran.par_iter().map(body).collect();
-        let named = ran.iter().map(|(position, method)| (symbol(names::unqualified(&method.name)), *position)).into_group_map();
+        let named =
+            ran.iter().map(|(position, method)| (symbol(names::unqualified(&method.name)), *position)).into_group_map();
         for &(position, method) in &ran {
             let own = &run.lines[method.lines.start as usize..method.lines.end as usize];
             for (offset, name) in &code.bodies[&position].calls {
                 // A call belongs to the last instrumented line at or before it.
-                let line = method.lines.start + own.partition_point(|line| line.number <= method.start_line + offset).saturating_sub(1) as u32;
-                let callees = named.get(name).filter(|found| found.len() <= MAX_NAMESAKES && has_run(&line)).into_iter().flatten();
+                let line = method.lines.start
+                    + own.partition_point(|line| line.number <= method.start_line + offset).saturating_sub(1) as u32;
+                let callees = named
+                    .get(name)
+                    .filter(|found| found.len() <= MAX_NAMESAKES && has_run(&line))
+                    .into_iter()
+                    .flatten();
                 code.calls.extend(callees.filter(|&&callee| callee != position).map(|&callee| Call { line, callee }));
             }
         }
@@ -79,10 +93,14 @@ impl<'a> Code<'a> {
 
     pub fn syntax(&self, line: u32) -> Syntax {
         let (own, method) = (self.run.lines[line as usize], self.run.method_at(line));
-        self.bodies.get(&own.method).map(|body| body.line(own.number.wrapping_sub(method.start_line))).unwrap_or_default()
+        self.bodies
+            .get(&own.method)
+            .map(|body| body.line(own.number.wrapping_sub(method.start_line)))
+            .unwrap_or_default()
     }
 
     pub fn calls_from(&self, lines: &std::ops::Range<u32>) -> &[Call] {
-        &self.calls[self.calls.partition_point(|call| call.line < lines.start)..self.calls.partition_point(|call| call.line < lines.end)]
+        &self.calls[self.calls.partition_point(|call| call.line < lines.start)
+            ..self.calls.partition_point(|call| call.line < lines.end)]
     }
 }

@@ -101,9 +101,17 @@ pub fn gather(
             branches: candidate.lines.clone().map(|line| u32::from(run.lines[line as usize].branches)).sum(),
             calls: methods().map(|method| calls[method]).sum(),
             span: candidate.span(run, level).count() as u32,
-            decisions: methods().filter(|_| run.has_no_lines()).flat_map(|method| code.body(method as u32)).map(|line| u32::from(line.decisions)).sum(),
+            decisions: methods()
+                .filter(|_| run.has_no_lines())
+                .flat_map(|method| code.body(method as u32))
+                .map(|line| u32::from(line.decisions))
+                .sum(),
             ways: Ways::of(run, spectrum, (outcomes, code), (index, candidate), visits.passing),
-            callee: code.calls_from(&candidate.lines).iter().map(|call| entering(call.callee)).max_by(|a, b| a.1.rarity().total_cmp(&b.1.rarity())),
+            callee: code
+                .calls_from(&candidate.lines)
+                .iter()
+                .map(|call| entering(call.callee))
+                .max_by(|a, b| a.1.rarity().total_cmp(&b.1.rarity())),
             rarest_in_file: rarest_in_file[&candidate.method(run).file],
             words,
             history: methods().filter_map(|method| run.methods[method].history).min_by_key(|history| history.age),

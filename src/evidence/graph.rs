@@ -72,29 +72,57 @@ impl Graph {
         for (bit, &&test) in tests.iter().enumerate() {
             run.tests[test].lines().iter().for_each(|&Hit { index, .. }| ran[index as usize] |= 1 << bit);
         }
-        let mut graph = Self { tests: tests.iter().map(|&&test| run.tests[test].id()).collect(), failing, ..Self::default() };
+        let mut graph =
+            Self { tests: tests.iter().map(|&&test| run.tests[test].id()).collect(), failing, ..Self::default() };
         for (index, candidate) in (0..).zip(candidates) {
             let mut rows = Vec::new();
             for line in candidate.lines.clone().filter(|&line| spectrum.line(line).ef > 0) {
                 let (own, start) = (run.lines[line as usize], run.method_at(line).start_line);
-                let (tests, counts, guard) = (ran[line as usize], spectrum.line(line), code.syntax(line).guard.map(|offset| start + offset));
+                let (tests, counts, guard) =
+                    (ran[line as usize], spectrum.line(line), code.syntax(line).guard.map(|offset| start + offset));
                 rows.push(Row { kind: own.kind, tests, number: own.number, guard, counts });
                 // Without lines, tests are joined to the root of the method's tree, and the tree comes from its source.
                 if run.has_no_lines() {
-                    let statements = (start..).zip(code.body(own.method)).filter(|(number, syntax)| syntax.kind != StatementKind::Other && *number != own.number);
+                    let statements = (start..)
+                        .zip(code.body(own.method))
+                        .filter(|(number, syntax)| syntax.kind != StatementKind::Other && *number != own.number);
                     let guard = |offset: Option<u32>| Some(offset.map_or(own.number, |offset| start + offset));
-                    rows.extend(statements.map(|(number, syntax)| Row { kind: syntax.kind, tests: 0, number, guard: guard(syntax.guard), counts }));
+                    rows.extend(statements.map(|(number, syntax)| Row {
+                        kind: syntax.kind,
+                        tests: 0,
+                        number,
+                        guard: guard(syntax.guard),
+                        counts,
+                    }));
                 }
             }
             graph.add_statements(index, rows);
         }
         let owners = super::owners(run, candidates);
-        let calls = code.calls.iter().map(|call| [call.line, run.methods[call.callee as usize].lines.start].map(|line| owners[line as usize]));
-        graph.calls = calls.clone().filter_map(|[from, to]| Some([from?, to?])).filter(|[from, to]| from != to).sorted_unstable().dedup().collect();
-        let reached = reached(candidates.len(), calls.filter_map(|[from, to]| to.filter(|_| from.is_none())).collect(), &graph.calls);
+        let calls = code
+            .calls
+            .iter()
+            .map(|call| [call.line, run.methods[call.callee as usize].lines.start].map(|line| owners[line as usize]));
+        graph.calls = calls
+            .clone()
+            .filter_map(|[from, to]| Some([from?, to?]))
+            .filter(|[from, to]| from != to)
+            .sorted_unstable()
+            .dedup()
+            .collect();
+        let reached = reached(
+            candidates.len(),
+            calls.filter_map(|[from, to]| to.filter(|_| from.is_none())).collect(),
+            &graph.calls,
+        );
         let node = |(evidence, reached): (&Evidence, bool)| {
             let (modifications, churn) = evidence.history.map_or((0, 0), |history| (history.commits, history.churn));
-            Node { correlation: evidence.words.correlation as f32, modifications: modifications as f32, churn: churn as f32, reached }
+            Node {
+                correlation: evidence.words.correlation as f32,
+                modifications: modifications as f32,
+                churn: churn as f32,
+                reached,
+            }
         };
         graph.candidates = evidence.iter().zip(reached).map(node).collect();
         graph
@@ -105,9 +133,18 @@ impl Graph {
         let mut nodes = rustc_hash::FxHashMap::default();
         for alike in rows.chunk_by(|a, b| (a.kind, a.tests) == (b.kind, b.tests)) {
             nodes.extend(alike.iter().map(|row| (row.number, self.statements.len() as u32)));
-            let best = alike.iter().map(|row| row.counts).max_by(|a, b| a.ochiai().total_cmp(&b.ochiai())).unwrap_or_default();
+            let best =
+                alike.iter().map(|row| row.counts).max_by(|a, b| a.ochiai().total_cmp(&b.ochiai())).unwrap_or_default();
             let Row { kind, tests, number, .. } = alike[0];
-            self.statements.push(Statement { candidate, kind, tests, number, lines: alike.len() as u32, ochiai: best.ochiai() as f32, passing: best.ep });
+            self.statements.push(Statement {
+                candidate,
+                kind,
+                tests,
+                number,
+                lines: alike.len() as u32,
+                ochiai: best.ochiai() as f32,
+                passing: best.ep,
+            });
         }
         let edges = rows.iter().filter_map(|row| Some([nodes[&row.number], *nodes.get(&row.guard?)?]));
         self.nesting.extend(edges.filter(|[inner, outer]| inner != outer).collect::<BTreeSet<_>>());
@@ -132,7 +169,9 @@ impl Graph {
             numbers.push(kept.map(|_| statements.len() as u32));
             statements.extend(kept.map(|candidate| Statement { candidate, ..*statement }));
         }
-        let among = |edges: &[[u32; 2]], kept: &[Option<u32>]| edges.iter().filter_map(|&[a, b]| Some([kept[a as usize]?, kept[b as usize]?])).collect();
+        let among = |edges: &[[u32; 2]], kept: &[Option<u32>]| {
+            edges.iter().filter_map(|&[a, b]| Some([kept[a as usize]?, kept[b as usize]?])).collect()
+        };
         Self {
             candidates: rows.iter().map(|&row| self.candidates[row]).collect(),
             statements,
@@ -153,7 +192,8 @@ fn reached(candidates: usize, mut open: Vec<u32>, calls: &[[u32; 2]]) -> Vec<boo
     let mut reached = vec![false; candidates];
     while let Some(caller) = open.pop() {
         if !std::mem::replace(&mut reached[caller as usize], true) {
-            let own = calls[calls.partition_point(|call| call[0] < caller)..].iter().take_while(|call| call[0] == caller);
+            let own =
+                calls[calls.partition_point(|call| call[0] < caller)..].iter().take_while(|call| call[0] == caller);
             open.extend(own.map(|call| call[1]));
         }
     }

@@ -134,7 +134,11 @@ impl Inputs {
             let spread = mean(all().map(|value| (value - centre).powi(2))).sqrt();
             Signal { values: if spread < 1e-6 { Vec::new() } else { values }, centre, spread, top }
         };
-        Self { counts: evidence.iter().map(|own| own.counts).collect(), by_function, signals: SIGNALS.iter().map(|known| signal(known.3)).collect() }
+        Self {
+            counts: evidence.iter().map(|own| own.counts).collect(),
+            by_function,
+            signals: SIGNALS.iter().map(|known| signal(known.3)).collect(),
+        }
     }
 
     pub fn count_names() -> Vec<String> {
@@ -142,13 +146,16 @@ impl Inputs {
     }
 
     pub fn is_for_functions(name: &str) -> bool {
- name.starts_with("fn_") }
+        name.starts_with("fn_")
+    }
 
     /// What a new model reads, with one kind of coverage.
     pub fn signal_names(by_function: bool, without: &[Family]) -> Vec<String> {
         let is_read = |(_, signal, its_coverage, _): &&Input| {
             let (_, family, used, _) = SIGNALS[*signal];
-            *its_coverage == by_function && !without.contains(&family) && [Both, if by_function { Functions } else { Lines }].contains(&used)
+            *its_coverage == by_function
+                && !without.contains(&family)
+                && [Both, if by_function { Functions } else { Lines }].contains(&used)
         };
         INPUTS.iter().filter(is_read).map(|input| input.0.clone()).collect()
     }
@@ -164,9 +171,15 @@ impl Inputs {
                 return self.counts.iter().map(|counts| counts.values()[count]).collect();
             }
             let input = INPUTS.iter().find(|input| input.0 == *name && input.2 == by_function);
-            match input.and_then(|&(_, signal, _, gap)| Some((self.signals.get(signal).filter(|signal| !signal.values.is_empty())?, gap))) {
+            match input.and_then(|&(_, signal, _, gap)| {
+                Some((self.signals.get(signal).filter(|signal| !signal.values.is_empty())?, gap))
+            }) {
                 Some((own, true)) => own.values.iter().map(|&value| f64::from(value) - own.top).collect(),
-                Some((own, false)) => own.values.iter().map(|&value| ((f64::from(value) - own.centre) / own.spread).clamp(-MAX_Z, MAX_Z)).collect(),
+                Some((own, false)) => own
+                    .values
+                    .iter()
+                    .map(|&value| ((f64::from(value) - own.centre) / own.spread).clamp(-MAX_Z, MAX_Z))
+                    .collect(),
                 None => vec![0.0; self.counts.len()],
             }
         };
@@ -175,8 +188,15 @@ impl Inputs {
 
     /// Only these rows, still relative to all the candidates.
     pub(super) fn keep(&self, rows: &[usize]) -> Self {
-        let signal = |own: &Signal| Signal { values: rows.iter().filter_map(|&row| own.values.get(row).copied()).collect(), ..*own };
-        Self { counts: rows.iter().map(|&row| self.counts[row]).collect(), by_function: self.by_function, signals: self.signals.iter().map(signal).collect() }
+        let signal = |own: &Signal| Signal {
+            values: rows.iter().filter_map(|&row| own.values.get(row).copied()).collect(),
+            ..*own
+        };
+        Self {
+            counts: rows.iter().map(|&row| self.counts[row]).collect(),
+            by_function: self.by_function,
+            signals: self.signals.iter().map(signal).collect(),
+        }
     }
 }
 

@@ -20,7 +20,6 @@ use itertools::Itertools;
 pub use reasons::reasons;
 use serde::{Deserialize, Serialize};
 pub use spectrum::{Counts, Spectrum};
-pub use words::pointed_at;
 
 use crate::domain::{Judgement, Label, Level, Method, MethodKey, Run, Targets};
 
@@ -68,7 +67,8 @@ impl Analysis {
         let rest = rest.iter().map(|(visits, _)| spectrum.counts(0, visits.passing)).sorted().dedup_with_count();
         let rest = rest.map(|(elements, counts)| (counts, elements as u32)).collect();
         let (visits, candidates): (Vec<_>, Vec<_>) = ran.into_iter().unzip();
-        let (code, outcomes) = rayon::join(|| code::Code::new(run, &spectrum), || outcomes::Outcomes::new(run, &spectrum, &candidates));
+        let (code, outcomes) =
+            rayon::join(|| code::Code::new(run, &spectrum), || outcomes::Outcomes::new(run, &spectrum, &candidates));
         let evidence = facts::gather(run, &spectrum, (&outcomes, &code), &candidates, visits, level);
         let best_lines = (0..).zip(&candidates).flat_map(|(index, candidate)| {
             let counts = candidate.lines.clone().map(|line| spectrum.line(line)).filter(|counts| counts.ef > 0);
@@ -80,7 +80,11 @@ impl Analysis {
             best_lines: best_lines.collect(),
             inputs: Inputs::new(&evidence, run.has_no_lines()),
             graph: Graph::new(run, &spectrum, &code, &candidates, &evidence),
-            methods: run.suspects_of(failing).into_iter().map(|method| (run.key(method), method.lines.clone())).collect(),
+            methods: run
+                .suspects_of(failing)
+                .into_iter()
+                .map(|method| (run.key(method), method.lines.clone()))
+                .collect(),
             candidates,
         };
         Self { case, evidence, spectrum, calls: code.calls }
@@ -97,7 +101,10 @@ impl Case {
     /// Rejecting a method says nothing of the rest of its file, so at file level only confirmations count.
     pub fn targets(&self, labels: &[&Label]) -> Targets {
         let judged = |verdict| {
-            let own = self.methods.iter().filter(|(method, _)| labels.iter().any(|label| label.verdict == verdict && label.method == *method));
+            let own = self
+                .methods
+                .iter()
+                .filter(|(method, _)| labels.iter().any(|label| label.verdict == verdict && label.method == *method));
             own.flat_map(|(_, lines)| lines.clone()).filter_map(|line| self.candidate_at(line)).dedup().collect()
         };
         let rejected = if self.level == Level::File { Vec::new() } else { judged(Judgement::Reject) };
@@ -106,8 +113,17 @@ impl Case {
 
     /// What learned models read of these candidates alone, which are in order.
     pub fn keep(&self, rows: &[usize]) -> Self {
-        let (candidates, (rest, best_lines, methods)) = (rows.iter().map(|&row| self.candidates[row].clone()).collect(), Default::default());
-        Self { level: self.level, candidates, rest, best_lines, inputs: self.inputs.keep(rows), graph: self.graph.keep(rows), methods }
+        let (candidates, (rest, best_lines, methods)) =
+            (rows.iter().map(|&row| self.candidates[row].clone()).collect(), Default::default());
+        Self {
+            level: self.level,
+            candidates,
+            rest,
+            best_lines,
+            inputs: self.inputs.keep(rows),
+            graph: self.graph.keep(rows),
+            methods,
+        }
     }
 }
 

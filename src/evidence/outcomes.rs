@@ -56,10 +56,14 @@ impl Outcomes {
             of_test(run, test, &mut ran);
             ran.iter().for_each(|&(hit, bits)| shortest[hit.index as usize] = (hit.count, bits));
         }
-        let wanted = |candidate: &Candidate| candidate.lines.clone().filter(|&line| shortest[line as usize].0 > 0).count();
+        let wanted =
+            |candidate: &Candidate| candidate.lines.clone().filter(|&line| shortest[line as usize].0 > 0).count();
         let wanted: Vec<usize> = candidates.iter().map(wanted).collect();
 
-        let mut own = Self { lines: vec![OnLine::default(); run.lines.len()], candidates: vec![InCandidate::default(); candidates.len()] };
+        let mut own = Self {
+            lines: vec![OnLine::default(); run.lines.len()],
+            candidates: vec![InCandidate::default(); candidates.len()],
+        };
         let (mut tallies, mut paths) = (vec![[0; KINDS]; run.lines.len()], FxHashMap::<(u32, u64), u32>::default());
         let total: f32 = (1..=spectrum.passing.len()).map(|place| 1.0 / place as f32).sum();
         for (place, &test) in spectrum.passing.iter().enumerate() {
@@ -67,7 +71,8 @@ impl Outcomes {
             let weight = 1.0 / (place + 1) as f32 / total;
             for stretch in ran.chunk_by(|a, b| owners[a.0.index as usize] == owners[b.0.index as usize]) {
                 let Some(owner) = owners[stretch[0].0.index as usize] else { continue };
-                let path = stretch.iter().fold(0, |path: u64, (hit, bits)| FxBuildHasher.hash_one((path, hit.index, bits)));
+                let path =
+                    stretch.iter().fold(0, |path: u64, (hit, bits)| FxBuildHasher.hash_one((path, hit.index, bits)));
                 let is_new = *paths.entry((owner, path)).and_modify(|tests| *tests += 1).or_insert(1) == 1;
                 let (mut covered, mut equal) = (0, 0);
                 for &(Hit { index, count }, bits) in stretch {
@@ -84,16 +89,22 @@ impl Outcomes {
                 candidate.identical += u32::from(equal == wanted && stretch.len() == wanted);
             }
         }
-        paths.into_iter().filter(|&(_, tests)| tests == 1).for_each(|((owner, _), _)| own.candidates[owner as usize].lone += 1);
+        paths
+            .into_iter()
+            .filter(|&(_, tests)| tests == 1)
+            .for_each(|((owner, _), _)| own.candidates[owner as usize].lone += 1);
         for ((line, tallies), bits) in own.lines.iter_mut().zip(tallies).zip(failing) {
-            line.same_way = (0..KINDS).filter(|kind| bits >> kind & 1 == 1).map(|kind| tallies[kind]).min().unwrap_or(0);
+            line.same_way =
+                (0..KINDS).filter(|kind| bits >> kind & 1 == 1).map(|kind| tallies[kind]).min().unwrap_or(0);
         }
         own.add_branches(run, spectrum);
         own
     }
 
     fn add_branches(&mut self, run: &Run, spectrum: &Spectrum) {
-        let taken = |&test: &usize| run.tests[test].coverage.iter().flat_map(|covered| &covered.branches).map(|hit| hit.index as usize);
+        let taken = |&test: &usize| {
+            run.tests[test].coverage.iter().flat_map(|covered| &covered.branches).map(|hit| hit.index as usize)
+        };
         let mut passing = vec![0; run.branches.len()];
         spectrum.passing.iter().flat_map(taken).for_each(|branch| passing[branch] += 1);
         for branch in spectrum.failing.iter().flat_map(taken) {
@@ -111,7 +122,13 @@ fn of_test(run: &Run, test: usize, ran: &mut Vec<(Hit, u8)>) {
         let last = run.method_at(hits[0].index).lines.end - 1;
         ran.extend(hits.iter().enumerate().map(|(position, &hit)| {
             let next = hits.get(position + 1).filter(|next| next.index == hit.index + 1).map_or(0, |next| next.count);
-            let outcomes: [bool; KINDS] = [true, next < hit.count && hit.index < last, next > hit.count, hit.count > 1, hit.count > hits[0].count];
+            let outcomes: [bool; KINDS] = [
+                true,
+                next < hit.count && hit.index < last,
+                next > hit.count,
+                hit.count > 1,
+                hit.count > hits[0].count,
+            ];
             (hit, outcomes.iter().rev().fold(0, |bits, &holds| bits << 1 | u8::from(holds)))
         }));
     }

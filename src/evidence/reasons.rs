@@ -22,13 +22,16 @@ pub fn reasons(run: &Run, evidence: &Evidence) -> Vec<String> {
     let (fork, passing, same_way) = ways.fork;
     if same_way < evidence.fewest_passing {
         let others = if same_way == 0 { "none".into() } else { format!("only {same_way}") };
-        reasons.push(format!("At line {fork} a failing test goes a way that {others} of {} there goes", count(passing as usize, "passing test")));
+        reasons.push(format!(
+            "At line {fork} a failing test goes a way that {others} of {} there goes",
+            count(passing as usize, "passing test")
+        ));
     }
     if counts.ep > 0 && evidence.only_failing_lines > u32::from(hottest.ep == 0) {
         reasons.push(format!("Only failing tests run {} of its lines", evidence.only_failing_lines));
     } else if hottest.ep > 0 && evidence.same_path == 0 {
         reasons.push("No passing test takes the path that a failing test takes here".into());
-    } else if counts.ep > 0 && ways.identical == 0 {
+    } else if hottest.ep > 0 && ways.identical == 0 {
         reasons.push("No passing test runs its lines just as often as a failing test does".into());
     }
     reasons.push(format!("It is run by {}", tests(counts)));
@@ -51,7 +54,10 @@ pub fn reasons(run: &Run, evidence: &Evidence) -> Vec<String> {
         reasons.push("Words of its name are in the failing test's own code".into());
     }
     if evidence.words.line_match >= 1.0 {
-        reasons.push(format!("Line {} shares rare words with the failing test or its output", evidence.words.matching_line));
+        reasons.push(format!(
+            "Line {} shares rare words with the failing test or its output",
+            evidence.words.matching_line
+        ));
     }
     if let Some(word) = &evidence.words.shared_word {
         reasons.push(format!("Its name shares \"{word}\" with the failing test or its output"));

@@ -21,7 +21,8 @@ impl Counts {
 
     /// The log of how few of the passing tests ran it, times the share of the failing ones that did.
     pub fn rarity(self) -> f64 {
-        (f64::from(self.ep + self.np + 1) / f64::from(self.ep + 1)).ln() * f64::from(self.ef) / f64::from((self.ef + self.nf).max(1))
+        (f64::from(self.ep + self.np + 1) / f64::from(self.ep + 1)).ln() * f64::from(self.ef)
+            / f64::from((self.ef + self.nf).max(1))
     }
 
     pub fn ochiai(self) -> f64 {

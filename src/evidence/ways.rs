@@ -27,7 +27,13 @@ pub struct Ways {
 }
 
 impl Ways {
-    pub fn of(run: &Run, spectrum: &Spectrum, (outcomes, code): (&Outcomes, &Code), (index, candidate): (usize, &Candidate), passing: u32) -> Self {
+    pub fn of(
+        run: &Run,
+        spectrum: &Spectrum,
+        (outcomes, code): (&Outcomes, &Code),
+        (index, candidate): (usize, &Candidate),
+        passing: u32,
+    ) -> Self {
         let InCandidate { covering, identical, lone } = outcomes.candidates[index];
         let surprise = if covering == 0 { (f64::from(passing + 1) / (f64::from(lone) + 0.5)).ln() } else { 0.0 };
         let mut ways = Self { identical, surprise, ..Self::default() };
@@ -36,7 +42,10 @@ impl Ways {
             // A fault lies where all the failing tests went, so a line that only some ran counts for little.
             let share = f64::from(counts.ef) / f64::from(counts.ef + counts.nf);
             let (weight, same_way) = (share.powi(3), f64::from(1 + on.same_way));
-            let busy = 1.0 + f64::from(run.lines[line as usize].branches) + 0.5 * f64::from(syntax.comparisons) + 0.3 * f64::from(syntax.calls);
+            let busy = 1.0
+                + f64::from(run.lines[line as usize].branches)
+                + 0.5 * f64::from(syntax.comparisons)
+                + 0.3 * f64::from(syntax.calls);
             ways.rare_outcomes += weight / same_way.sqrt();
             ways.rare_decisions += weight * busy / same_way.powf(0.7);
             ways.few_paths += share / f64::from(1 + on.paths);

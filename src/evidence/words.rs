@@ -1,9 +1,6 @@
 //! What the failing tests' names and output say about each candidate.
 
-use std::sync::LazyLock;
-
 use itertools::Itertools;
-use regex::Regex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Candidate, Spectrum, code::Code};
@@ -11,10 +8,6 @@ use crate::{
     domain::{Level, Run, Test, text},
     source::names,
 };
-
-/// `file.c:12` as compilers, sanitizers and most frameworks write it, or `file.c(12)`.
-static POSITION: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?-u)([\w./\\+-]+\.\w+)[:(](\d+)").expect("a valid pattern"));
 
 #[derive(Clone, Debug, Default)]
 pub struct Words {
@@ -63,12 +56,19 @@ pub fn gather(run: &Run, spectrum: &Spectrum, code: &Code, candidates: &[Candida
         Level::File => run.file_of(candidate.method(run)).path.as_str(),
         _ => names::unqualified(&candidate.method(run).name),
     };
-    let own_lines = tests().flat_map(Test::lines).filter(|hit| spectrum.line(hit.index).ep <= 1 && run.file_of(run.method_at(hit.index)).is_test_code);
+    let own_lines = tests()
+        .flat_map(Test::lines)
+        .filter(|hit| spectrum.line(hit.index).ep <= 1 && run.file_of(run.method_at(hit.index)).is_test_code);
     let written: FxHashSet<Stem> = own_lines.flat_map(|hit| stems(code.text(hit.index))).collect();
-    let shared = |texts: &[&str], with: &FxHashSet<Stem>| texts.iter().flat_map(|text| stems(text)).filter(|stem| with.contains(stem)).unique().collect_vec();
-    let [in_names, in_test] = [&said, &written].map(|with| candidates.iter().map(|candidate| shared(&[name(candidate)], with)).collect_vec());
-    let in_bodies = candidates.iter().map(|own| shared(code.rows(own.method(run).file, own.span(run, level)), &said)).collect_vec();
-    let [name_rarity, test_rarity, body_rarity] = [&in_names, &in_test, &in_bodies].map(|documents| rarities(documents));
+    let shared = |texts: &[&str], with: &FxHashSet<Stem>| {
+        texts.iter().flat_map(|text| stems(text)).filter(|stem| with.contains(stem)).unique().collect_vec()
+    };
+    let [in_names, in_test] =
+        [&said, &written].map(|with| candidates.iter().map(|candidate| shared(&[name(candidate)], with)).collect_vec());
+    let in_bodies =
+        candidates.iter().map(|own| shared(code.rows(own.method(run).file, own.span(run, level)), &said)).collect_vec();
+    let [name_rarity, test_rarity, body_rarity] =
+        [&in_names, &in_test, &in_bodies].map(|documents| rarities(documents));
     let in_lines = candidates.iter().map(|candidate| {
         let ran = candidate.lines.clone().filter(|&line| spectrum.line(line).ef > 0);
         ran.map(|line| (run.lines[line as usize].number, shared(&[code.text(line)], &said))).collect_vec()
@@ -81,7 +81,9 @@ pub fn gather(run: &Run, spectrum: &Spectrum, code: &Code, candidates: &[Candida
         let rarity = |word: &str| stem(word).and_then(|stem| name_rarity.get(&stem)).copied();
         let shared = text::words(name(candidate)).filter_map(|word| Some((rarity(word)?, word)));
         let pieces = stems(name(candidate)).map(|stem| f64::from(named.contains(&stem)));
-        let matches = in_lines[index].iter().map(|(number, stems)| (stems.iter().map(|stem| (lines_with[stem] as f64).powf(-0.5)).sum::<f64>(), *number));
+        let matches = in_lines[index].iter().map(|(number, stems)| {
+            (stems.iter().map(|stem| (lines_with[stem] as f64).powf(-0.5)).sum::<f64>(), *number)
+        });
         let (line_match, matching_line) = matches.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
         Words {
             line_match,
@@ -106,21 +108,6 @@ fn rarities(documents: &[Vec<Stem>]) -> FxHashMap<Stem, f64> {
     counts.into_iter().map(|(stem, count)| (*stem, (documents.len() as f64 / count as f64).ln())).collect()
 }
 
-/// The methods that a test's output points at, by position in the run, each with the line.
-pub fn pointed_at(run: &Run, test: &Test) -> Vec<(u32, u32)> {
-    let find = |(written, line): (String, u32)| {
-        let written = written.trim_start_matches(['.', '/']);
-        let is_it = |path: &str| path.rsplit('/').next() == written.rsplit('/').next() && (written.ends_with(path) || path.ends_with(written));
-        run.files.iter().positions(|file| is_it(&file.path)).find_map(|file| {
-            let first = run.methods.partition_point(|method| (method.file as usize) < file);
-            let mut own = (first as u32..).zip(&run.methods[first..]).take_while(|(_, method)| method.file as usize == file);
-            own.find(|(_, method)| (method.start_line..=method.end_line).contains(&line)).map(|(position, _)| (position, line))
-        })
-    };
-    let positions = POSITION.captures_iter(&test.output).filter_map(|position| Some((position[1].replace('\\', "/"), position[2].parse().ok()?)));
-    positions.unique().filter_map(find).collect()
-}
-
 fn mentions(run: &Run, failing: &[usize], candidates: &[Candidate], level: Level) -> FxHashMap<usize, Mention> {
     let candidate = |(method, line): (u32, u32)| {
         let lines = &run.methods[method as usize].lines;
@@ -130,7 +117,7 @@ fn mentions(run: &Run, failing: &[usize], candidates: &[Candidate], level: Level
     };
     let mut mentions = FxHashMap::<usize, Mention>::default();
     for &test in failing {
-        let pointed_at = pointed_at(run, &run.tests[test]).into_iter().filter_map(candidate);
+        let pointed_at = run.pointed_at(&run.tests[test]).into_iter().filter_map(candidate);
         for (depth, (index, line)) in (0..).zip(pointed_at.unique_by(|&(index, _)| index)) {
             let mention = mentions.entry(index).or_insert(Mention { line, depth });
             if depth < mention.depth {

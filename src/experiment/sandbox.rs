@@ -32,7 +32,8 @@ impl Sandbox {
     pub fn new(original: &Project, recipe: &Recipe, corpus: Option<&Path>) -> Result<Self> {
         let scratch = tempfile::Builder::new().prefix("whodunit-copy-").tempdir()?;
         let home = scratch.path().canonicalize()?;
-        let project = Project { source: home.join("copy").join(original.name()), store: home.join("store"), ..original.clone() };
+        let project =
+            Project { source: home.join("copy").join(original.name()), store: home.join("store"), ..original.clone() };
         let mut moved = relocated(recipe, &original.source, &project.source)?;
         moved.build_variables = compilers::stand_in(&home.join("compilers"), &moved.build_variables)?;
         let spared = [&*original.store, &recipe.out, &home]

@@ -28,7 +28,8 @@ type Body = (Vec<u32>, Run, Vec<Option<String>>, Timestamp, Vec<usize>, String);
 impl Bundle {
     pub fn into_bytes(self) -> Result<Vec<u8>> {
         let sources = self.run.files.iter().map(|file| file.text.as_deref().map(str::to_owned)).collect();
-        let body: Body = (self.run.churn(), self.run, sources, self.time, self.tests, Document::new(self.records.iter()).lines());
+        let body: Body =
+            (self.run.churn(), self.run, sources, self.time, self.tests, Document::new(self.records.iter()).lines());
         let mut encoder = zstd::Encoder::new(Vec::new(), 9)?;
         encoder.include_checksum(true)?;
         encoder.write_all(&[MAGIC, &[FORMAT], &postcard::to_stdvec(&body)?].concat())?;
@@ -37,26 +38,44 @@ impl Bundle {
 
     /// From bytes that are already decompressed.
     pub fn read(bytes: &[u8]) -> Result<Self> {
-        let (&format, body) = bytes.strip_prefix(MAGIC).and_then(<[u8]>::split_first).context("not a file from `whodunit failure export`")?;
+        let (&format, body) = bytes
+            .strip_prefix(MAGIC)
+            .and_then(<[u8]>::split_first)
+            .context("not a file from `whodunit failure export`")?;
         ensure!(format <= FORMAT, "it is from a newer whodunit (format {format}); upgrade to import it");
-        let (churn, mut run, sources, time, tests, labels): Body = postcard::from_bytes(body).context("it is damaged")?;
+        let (churn, mut run, sources, time, tests, labels): Body =
+            postcard::from_bytes(body).context("it is damaged")?;
         let failed = |&test: &usize| run.tests.get(test).is_some_and(|test| test.verdict == Verdict::Failed);
-        ensure!(is_whole(&run) && !tests.is_empty() && tests.is_sorted_by(|a, b| a < b) && tests.iter().all(failed), "it is damaged");
+        ensure!(
+            is_whole(&run) && !tests.is_empty() && tests.is_sorted_by(|a, b| a < b) && tests.iter().all(failed),
+            "it is damaged"
+        );
         run.set_churn(churn);
         run.files.iter_mut().zip(sources).for_each(|(file, text)| file.text = text.map(Into::into));
         for test in &mut run.tests {
-            *test = Test { flaky: test.flaky, coverage: test.coverage.take(), ..Test::new(&test.suite, &test.name, test.verdict, &test.output) };
+            *test = Test {
+                flaky: test.flaky,
+                coverage: test.coverage.take(),
+                ..Test::new(&test.suite, &test.name, test.verdict, &test.output)
+            };
         }
         let names = run.methods.iter_mut().flat_map(|method| [&mut method.name, &mut method.signature]);
         let paths = run.files.iter_mut().map(|file| &mut file.path);
-        names.chain(paths).chain(&mut run.line_names).chain(&mut run.warnings).for_each(|name| *name = text::one_line(name));
+        names
+            .chain(paths)
+            .chain(&mut run.line_names)
+            .chain(&mut run.warnings)
+            .for_each(|name| *name = text::one_line(name));
         Ok(Self { run, time, tests, records: label_lines::read(&labels)? })
     }
 }
 
 /// Whether it keeps the promises of a run that we made ourselves, which the rest of the program relies on.
 fn is_whole(run: &Run) -> bool {
-    let within = |hits: &[Hit], length: usize| hits.is_sorted_by(|a, b| a.index < b.index) && hits.iter().all(|hit| (hit.index as usize) < length && hit.count > 0);
+    let within = |hits: &[Hit], length: usize| {
+        hits.is_sorted_by(|a, b| a.index < b.index)
+            && hits.iter().all(|hit| (hit.index as usize) < length && hit.count > 0)
+    };
     let mut next = 0;
     let methods = (0..).zip(&run.methods).all(|(index, method)| {
         let lines = run.lines.get(method.lines.start as usize..method.lines.end as usize).unwrap_or(&[]);
@@ -73,6 +92,13 @@ fn is_whole(run: &Run) -> bool {
         && run.methods.iter().tuple_windows().all(|(a, b)| a.file <= b.file)
         && [0, run.lines.len()].contains(&run.line_names.len())
         && run.branches.iter().all(|&line| (line as usize) < run.lines.len())
-        && run.files.iter().all(|file| Path::new(&file.path).components().all(|part| matches!(part, Component::Normal(_))))
-        && covered.all(|own| within(&own.lines, run.lines.len()) && within(&own.calls, run.methods.len()) && within(&own.branches, run.branches.len()))
+        && run
+            .files
+            .iter()
+            .all(|file| Path::new(&file.path).components().all(|part| matches!(part, Component::Normal(_))))
+        && covered.all(|own| {
+            within(&own.lines, run.lines.len())
+                && within(&own.calls, run.methods.len())
+                && within(&own.branches, run.branches.len())
+        })
 }

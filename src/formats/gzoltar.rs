@@ -27,10 +27,9 @@ pub fn read(path: &Path) -> Result<Run> {
     let elements = companion(path, SPECTRA)?.context("there is no `spectra` or `spectra.csv` beside it")?;
     let names = companion(path, TESTS)?;
     let (mut run, line_of_column) = lay_out(&elements)?;
-    for (number, row) in (1..).zip(super::open_text(path)?.lines()) {
-        let row = row?;
+    super::stream_lines(super::open_text(path)?, super::MAX_SOURCE_BYTES, |number, row| {
         let (cells, verdict) = match row.trim_end().as_bytes() {
-            [] => continue,
+            [] => return Ok(()),
             [cells @ .., b'+'] => (cells, Verdict::Passed),
             [cells @ .., b'-'] => (cells, Verdict::Failed),
             _ => bail!("cut off at line {number}, which does not end in + or -"),
@@ -52,7 +51,8 @@ pub fn read(path: &Path) -> Result<Run> {
             coverage: Some(Coverage { lines, ..Coverage::default() }),
             ..Test::new("", name, verdict, trace)
         });
-    }
+        Ok(())
+    })?;
     if let Some(names) = names {
         ensure!(
             names.len() == run.tests.len(),

@@ -1,11 +1,8 @@
 //! LCOV tracefiles, 1.x to 2.2 and later.
 
-use std::{
-    hash::BuildHasher,
-    io::{BufRead, Read},
-};
+use std::{hash::BuildHasher, io::BufRead};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -19,19 +16,16 @@ pub fn looks_like(head: &str) -> bool {
     records.next().is_some_and(|first| ["TN:", "SF:", "KF:"].iter().any(|tag| first.starts_with(tag)))
 }
 
-pub fn read(mut input: impl BufRead) -> Result<Contents> {
+pub fn read(input: impl BufRead) -> Result<Contents> {
     let mut reader = Reader::default();
-    let (mut line, mut number) = (Vec::new(), 0);
     let (mut malformed, mut first_malformed) = (0, None);
-    while input.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line)? > 0 {
-        number += 1;
-        ensure!((line.len() as u64) < MAX_LINE_BYTES, "line {number} is longer than the limit of 1 MB");
-        if reader.record(std::str::from_utf8(&line)?.trim_ascii()).is_none() {
+    let number = super::stream_lines(input, MAX_LINE_BYTES, |number, line| {
+        if reader.record(line.trim_ascii()).is_none() {
             malformed += 1;
             first_malformed.get_or_insert(number);
         }
-        line.clear();
-    }
+        Ok(())
+    })?;
     if reader.path.is_some() {
         bail!("cut off at line {number}, before its end_of_record");
     }

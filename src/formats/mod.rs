@@ -1,17 +1,17 @@
 //! One reader per file format: bytes in, domain out. Formats are told by content, never by name.
 
+pub mod bundle;
 mod cobertura;
 mod coverage;
 pub mod gcov;
 pub mod gtest_json;
 pub mod gzoltar;
 pub mod junit;
+pub mod label_lines;
 pub mod lcov;
 mod llvm_json;
 pub mod manifest;
 pub mod packed;
-pub mod bundle;
-pub mod label_lines;
 mod tap;
 pub mod xml;
 
@@ -30,6 +30,8 @@ use crate::domain::{Run, Test};
 const SNIFFED_BYTES: u64 = 64 << 10;
 /// For the formats that are read whole. LCOV and matrices are streamed, and have no limit.
 const MAX_FILE_BYTES: u64 = 512 << 20;
+/// For the formats that are read line by line, and never held whole.
+const MAX_STREAM_BYTES: u64 = 16 << 30;
 const MAX_SOURCE_BYTES: u64 = 32 << 20;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -151,9 +153,28 @@ pub fn read_limited(text: impl Read, limit: u64) -> Result<String> {
     Ok(String::from_utf8(take_limited(text, limit)?)?)
 }
 
+/// Visits each line with its number, and returns how many there were.
+fn stream_lines(
+    mut input: impl BufRead,
+    line_limit: u64,
+    mut visit: impl FnMut(usize, &str) -> Result<()>,
+) -> Result<usize> {
+    let (mut line, mut number, mut total) = (Vec::new(), 0, 0);
+    while input.by_ref().take(line_limit).read_until(b'\n', &mut line)? > 0 {
+        (number, total) = (number + 1, total + line.len() as u64);
+        ensure!((line.len() as u64) < line_limit, "line {number} is longer than the limit of {} MB", line_limit >> 20);
+        ensure!(total <= MAX_STREAM_BYTES, "larger than the limit of {} GB", MAX_STREAM_BYTES >> 30);
+        visit(number, std::str::from_utf8(&line)?)?;
+        line.clear();
+    }
+    Ok(number)
+}
+
 fn take_limited(input: impl Read, limit: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    input.take(limit + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= limit, "larger than the limit of {} MB", limit >> 20);
+    let mut input = input.take(limit);
+    input.read_to_end(&mut bytes)?;
+    // Apart, since one more byte would double the buffer.
+    ensure!(input.into_inner().read(&mut [0])? == 0, "larger than the limit of {} MB", limit >> 20);
     Ok(bytes)
 }

@@ -1,11 +1,14 @@
 //! Walks XML as tools really write it: with stray bytes, bare ampersands, and other text around the root.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use quick_xml::{
     Reader, XmlVersion,
     escape::resolve_predefined_entity,
     events::{BytesStart, Event},
 };
+
+/// As for JSON.
+const MAX_DEPTH: usize = 128;
 
 pub enum Item<'a> {
     Open(&'a str, Attributes<'a>),
@@ -41,6 +44,7 @@ pub fn walk(xml: &str, opening: &str, mut visit: impl FnMut(Item) -> Result<()>)
             }
             Ok(Event::Start(element)) => {
                 depth += 1;
+                ensure!(depth <= MAX_DEPTH, "nested deeper than the limit of {MAX_DEPTH}");
                 visit(Item::Open(element.local_name().as_ref(), Attributes(&element)))
             }
             Ok(Event::End(element)) => {

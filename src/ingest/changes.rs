@@ -26,12 +26,19 @@ pub fn edited_methods(run: &Run, tests: &[usize], other: impl Fn(&str) -> Option
             let within = hunks.iter().filter(|hunk| !touched(hunk).is_empty()).collect_vec();
             let diff = within.iter().flat_map(|hunk| {
                 let side = |side: usize, sign, lines: &std::ops::Range<u32>| {
-                    lines.clone().filter_map(|line| Some(format!("{sign} {}", rows[side].get(line as usize - 1)?))).collect_vec()
+                    lines
+                        .clone()
+                        .filter_map(|line| Some(format!("{sign} {}", rows[side].get(line as usize - 1)?)))
+                        .collect_vec()
                 };
                 [vec![format!("@ line {}", hunk.old.start)], side(0, '-', &hunk.old), side(1, '+', &hunk.new)].concat()
             });
             let diff = text::printable(&text::shortened(&diff.format("\n").to_string(), MAX_DIFF_BYTES));
-            (!within.is_empty()).then(|| Edit { method: run.key(method), lines: within.into_iter().flat_map(touched).collect(), diff })
+            (!within.is_empty()).then(|| Edit {
+                method: run.key(method),
+                lines: within.into_iter().flat_map(touched).collect(),
+                diff,
+            })
         };
         Some(methods.iter().filter_map(edit).collect_vec())
     };
@@ -43,6 +50,7 @@ pub fn edited_since(run: &Run, tests: &[usize], root: &Path, revision: &str) -> 
     let commit = git::commit(root, revision)?;
     let changed = git::run(root, &["diff", "-z", "--name-only", "--no-renames", "--relative", &commit, "--"])?;
     let changed: std::collections::HashSet<_> = changed.split_terminator('\0').collect();
-    let then = |path: &str| changed.contains(path).then(|| git::file_at(root, &commit, path).unwrap_or_default().into());
+    let then =
+        |path: &str| changed.contains(path).then(|| git::file_at(root, &commit, path).unwrap_or_default().into());
     Ok(edited_methods(run, tests, then))
 }

@@ -121,11 +121,16 @@ impl Entry {
 pub fn by_tests<'a>(run: &Run, faults: &'a [Fault]) -> Result<Vec<(Vec<usize>, Vec<&'a Fault>)>> {
     let failing = super::failures::rankable(run)?;
     let named = |fault: &&'a Fault| if let Fault::Place(place) = fault { &place.tests[..] } else { &[] };
-    let groups = faults.iter().into_group_map_by(named).into_iter().sorted_by_key(|(names, _)| *names).map(|(names, faults)| {
-        let tests = failing.iter().copied().filter(|&test| names.is_empty() || names.contains(&run.tests[test].id())).collect_vec();
-        ensure!(!tests.is_empty(), "{} is named for a fault, and is no failing test", names[0]);
-        Ok((tests, faults))
-    });
+    let groups =
+        faults.iter().into_group_map_by(named).into_iter().sorted_by_key(|(names, _)| *names).map(|(names, faults)| {
+            let tests = failing
+                .iter()
+                .copied()
+                .filter(|&test| names.is_empty() || names.contains(&run.tests[test].id()))
+                .collect_vec();
+            ensure!(!tests.is_empty(), "{} is named for a fault, and is no failing test", names[0]);
+            Ok((tests, faults))
+        });
     if faults.is_empty() { Ok(vec![(failing, Vec::new())]) } else { groups.collect() }
 }
 

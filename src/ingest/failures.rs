@@ -1,5 +1,7 @@
 //! Groups the failing tests of a run that look like one fault.
 
+use std::collections::HashMap;
+
 use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 
@@ -41,7 +43,8 @@ pub fn lack_of_contrast(run: &Run) -> Option<&'static str> {
 
 /// The run's failures, the largest first.
 ///
-/// Most of what any two tests run is shared set-up, so a line weighs by how few passing tests run it.
+/// Most of what any two tests run is shared set-up, so a line weighs by how few passing tests run it. Tests whose
+/// output first points at the same line of the code under test, as two crashes there do, are one failure too.
 pub fn group(run: &Run) -> Result<Vec<Failure>> {
     let failing = failing(run)?;
     if let Some(lack) = lack_of_contrast(run) {
@@ -62,6 +65,9 @@ pub fn group(run: &Run) -> Result<Vec<Failure>> {
     // The test that runs the least that is unusual is the cleanest picture of its fault, so it leads its group.
     let mut left = failing.into_iter().map(profile).filter(|(_, mass, _)| *mass > 0.0).collect_vec();
     left.sort_by(|a, b| a.1.total_cmp(&b.1));
+    let is_suspect = |&(method, _): &(u32, u32)| !run.file_of(&run.methods[method as usize]).is_test_code;
+    let sites: HashMap<usize, _> =
+        left.iter().map(|&(test, ..)| (test, run.pointed_at(&run.tests[test]).into_iter().find(is_suspect))).collect();
     let mut groups: Vec<Vec<usize>> = Vec::new();
     let mut led = vec![false; run.lines.len()];
     while !left.is_empty() {
@@ -69,7 +75,9 @@ pub fn group(run: &Run) -> Result<Vec<Failure>> {
         leader_lines.iter().for_each(|&line| led[line as usize] = true);
         let alike = left.extract_if(.., |(test, mass, lines)| {
             let shared: f64 = lines.iter().filter(|&&line| led[line as usize]).map(weight).sum();
-            run.tests[*test].flaky == run.tests[leader].flaky && shared >= SAME_FAULT * (leader_mass * *mass).sqrt()
+            run.tests[*test].flaky == run.tests[leader].flaky
+                && (shared >= SAME_FAULT * (leader_mass * *mass).sqrt()
+                    || (sites[test].is_some() && sites[test] == sites[&leader]))
         });
         groups.push(alike.map(|(test, ..)| test).chain([leader]).sorted().collect());
         leader_lines.iter().for_each(|&line| led[line as usize] = false);

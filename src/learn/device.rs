@@ -1,6 +1,9 @@
 //! Where tensors live.
 
-use std::{fmt, panic::{self, AssertUnwindSafe}};
+use std::{
+    fmt,
+    panic::{self, AssertUnwindSafe},
+};
 
 use anyhow::{Result, bail};
 
@@ -92,12 +95,18 @@ mod tests {
     #[test]
     fn a_full_gpu_means_smaller_batches_and_then_the_cpu() {
         let fitting = |fits: fn(Device, usize) -> bool| {
-            let work = |device, parts| Ok(if fits(device, parts) { (device, parts) } else { panic!("CUDA out of memory: {parts}") });
+            let work = |device, parts| {
+                Ok(if fits(device, parts) { (device, parts) } else { panic!("CUDA out of memory: {parts}") })
+            };
             with_fallback(Device::Cuda, work).map(|(reached, warnings)| (reached, warnings.concat())).unwrap()
         };
         assert_eq!(fitting(|_, _| true), ((Device::Cuda, 1), String::new()));
-        assert!(matches!(fitting(|_, parts| parts > 1), ((Device::Cuda, 12), warning) if warning.ends_with("smaller batches")));
-        assert!(matches!(fitting(|device, _| device == Device::Cpu), ((Device::Cpu, 1), warning) if warning.ends_with("the CPU")));
+        assert!(
+            matches!(fitting(|_, parts| parts > 1), ((Device::Cuda, 12), warning) if warning.ends_with("smaller batches"))
+        );
+        assert!(
+            matches!(fitting(|device, _| device == Device::Cpu), ((Device::Cpu, 1), warning) if warning.ends_with("the CPU"))
+        );
         assert!(with_fallback::<()>(Device::Cuda, |_, _| bail!("something else")).is_err());
     }
 }

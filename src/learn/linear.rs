@@ -7,7 +7,7 @@ use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
 use super::{Example, weighing};
-use crate::domain::{Origin, Targets, metrics};
+use crate::domain::{Targets, metrics};
 
 /// The L2 penalty against the loss summed over failures: a prior of about 0.3 on each weight.
 const PENALTY: f64 = 10.0;
@@ -20,18 +20,25 @@ pub fn fit(examples: &[Example], names: impl IntoIterator<Item = String>) -> Lin
     fit_from(examples, &names.into_iter().map(|name| (name, 0.0)).collect(), 0.0)
 }
 
-/// Fits the inputs of `prior`, which counts for as much as `worth` labelled failures.
+/// Fits the inputs of `prior`, which counts for as much as labelled failures that weigh `worth`.
 pub fn fit_from(examples: &[Example], prior: &Linear, worth: f64) -> Linear {
     // Each kind of coverage has inputs of its own, unless the model knows only one, so each is fitted apart.
     let (weights, mut fitted) = (weighing::weights(examples), prior.clone());
     let groups = prior.keys().into_group_map_by(|name| crate::evidence::Inputs::is_for_functions(name));
     for (by_function, names) in &groups {
         let is_own = |example: &Example| example.case.inputs.by_function == *by_function || !groups.contains_key(&true);
-        let lists = examples.par_iter().zip(&weights).filter(|(example, weight)| **weight > 0.0 && is_own(example)).map(|(example, &weight)| {
-            let columns = example.case.inputs.columns(names.iter().copied()).concat();
-            (DMatrix::from_vec(example.case.candidates.len(), names.len(), columns), &example.targets, weight)
-        });
-        let found = fit_lists(lists.collect(), DVector::from_iterator(names.len(), names.iter().map(|&name| prior[name])), worth);
+        let lists =
+            examples.par_iter().zip(&weights).filter(|(example, weight)| **weight > 0.0 && is_own(example)).map(
+                |(example, &weight)| {
+                    let columns = example.case.inputs.columns(names.iter().copied()).concat();
+                    (DMatrix::from_vec(example.case.candidates.len(), names.len(), columns), &example.targets, weight)
+                },
+            );
+        let found = fit_lists(
+            lists.collect(),
+            DVector::from_iterator(names.len(), names.iter().map(|&name| prior[name])),
+            worth,
+        );
         fitted.extend(names.iter().map(|&name| name.clone()).zip(found.iter().copied()));
     }
     fitted
@@ -39,24 +46,24 @@ pub fn fit_from(examples: &[Example], prior: &Linear, worth: f64) -> Linear {
 
 /// From the columns of its inputs.
 pub fn scores(linear: &Linear, columns: &[Vec<f64>], rows: usize) -> Vec<f64> {
-    (0..rows).map(|row| columns.iter().zip(linear.values()).map(|(column, weight)| column[row] * weight).sum()).collect()
+    (0..rows)
+        .map(|row| columns.iter().zip(linear.values()).map(|(column, weight)| column[row] * weight).sum())
+        .collect()
 }
 
 /// The positive factor that makes the softmax of each example's scores fit its labels best.
 pub fn temperature(examples: &[Example], scores: Vec<Vec<f64>>) -> f64 {
     let lists = itertools::izip!(scores, examples, weighing::weights(examples));
-    let lists = lists.map(|(scores, example, weight)| (DMatrix::from_vec(scores.len(), 1, scores), &example.targets, weight));
+    let lists =
+        lists.map(|(scores, example, weight)| (DMatrix::from_vec(scores.len(), 1, scores), &example.targets, weight));
     fit_lists(lists.collect(), DVector::from_element(1, 1.0), 0.0)[0].max(0.01)
 }
 
-/// Newton's method. Each label names a set that holds the fault: the confirmed candidates, or all but the rejected
-/// ones. Its loss is the negative log of that set's share of the softmax.
+/// Newton's method, on the labels' [`Targets::surprise`].
 fn fit_lists(lists: Vec<(DMatrix<f64>, &Targets, f64)>, prior: DVector<f64>, worth: f64) -> DVector<f64> {
-    let terms = lists.iter().flat_map(|(inputs, targets, weight)| {
-        let spared = (0..inputs.nrows()).filter(|row| !targets.rejected.contains(row)).collect_vec();
-        let sets = [targets.confirmed.clone(), spared];
-        sets.into_iter().filter(|set| (1..inputs.nrows()).contains(&set.len())).map(move |set| (inputs, set, *weight))
-    });
+    let terms = lists
+        .iter()
+        .flat_map(|(inputs, targets, weight)| targets.sets(inputs.nrows()).map(move |set| (inputs, set, *weight)));
     let terms = terms.collect_vec();
     // Inputs move together, so the prior must be firmest where these failures pull hardest: along their curvature.
     let mut penalty = DMatrix::from_diagonal_element(prior.len(), prior.len(), PENALTY);
@@ -72,13 +79,11 @@ fn fit_lists(lists: Vec<(DMatrix<f64>, &Targets, f64)>, prior: DVector<f64>, wor
         sums.into_iter().fold(zero(), add)
     };
     if worth > 0.0 && !terms.is_empty() {
-        penalty += total(&terms, &prior).1 * (worth * Origin::Person.weight() / terms.iter().map(|term| term.2).sum::<f64>());
+        penalty += total(&terms, &prior).1 * (worth / terms.iter().map(|term| term.2).sum::<f64>());
     }
     let loss = |weights: &DVector<f64>| {
-        let misfit = terms.iter().map(|(inputs, set, weight)| {
-            let scores = *inputs * weights;
-            weight * (metrics::log_sum_exp(scores.iter().copied()) - metrics::log_sum_exp(set.iter().map(|&row| scores[row])))
-        });
+        let misfit =
+            lists.iter().map(|(inputs, targets, weight)| weight * targets.surprise((inputs * weights).as_slice()));
         misfit.sum::<f64>() + 0.5 * (weights - &prior).dot(&(&penalty * (weights - &prior)))
     };
 

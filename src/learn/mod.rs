@@ -14,4 +14,6 @@ mod weighing;
 pub use device::{Device, DeviceChoice, HAS_TORCH, NEEDS_TORCH};
 pub use model::{Kind, Model};
 pub use ranker::{Blend, Ranker};
-pub use training::{Check, Control, Example, Preset, Progress, Recipe, Start, Statistics, Stopped, Trained, hold_out, train};
+pub use training::{
+    Check, Control, Example, Preset, Progress, Recipe, Start, Statistics, Stopped, Trained, hold_out, train,
+};

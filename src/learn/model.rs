@@ -97,7 +97,8 @@ impl Model {
     /// A name that ends in `.zst` has it compressed.
     pub fn write(&self, path: &std::path::Path) -> Result<()> {
         let compressed = path.extension().is_some_and(|extension| extension == "zst");
-        std::fs::write(path, if compressed { self.to_compressed_json()? } else { self.to_json() }).with_context(|| path.display().to_string())
+        std::fs::write(path, if compressed { self.to_compressed_json()? } else { self.to_json() })
+            .with_context(|| path.display().to_string())
     }
 
     /// Whether this build can rank with it.
@@ -107,7 +108,8 @@ impl Model {
 
     /// The candidates that it takes as faulty, given its scores. GP makes none, and is given LEGATO's rule.
     pub fn pseudo_labels(&self, scores: &[f64], rejected: &[usize]) -> Vec<usize> {
-        let labeller = self.weights().map_or(legato::Scheme::of(Default::default()).labeller, |weights| weights.labeller);
+        let labeller =
+            self.weights().map_or(legato::Scheme::of(Default::default()).labeller, |weights| weights.labeller);
         labeller.choose(scores, rejected).into_iter().map(|(candidate, _)| candidate).collect()
     }
 

@@ -149,14 +149,22 @@ pub fn train(kind: Kind, start: Start, examples: &[Example], recipe: Recipe, con
     ensure!(labelled > 0, "there is no labelled failure to learn from");
     let began = Instant::now();
     let is_shortened = |example: &Example| example.origin == Origin::Seeded && recipe.preset != Preset::Paper;
-    let shortened = |example: &Example| if is_shortened(example) { weighing::shortlisted(example) } else { Some(example.clone()) };
+    let shortened =
+        |example: &Example| if is_shortened(example) { weighing::shortlisted(example) } else { Some(example.clone()) };
     let mut taught: Vec<_> = examples.par_iter().filter_map(shortened).collect();
     if taught.iter().all(|example| example.targets.is_empty()) {
         taught = examples.to_vec();
     }
     let mut trained = match kind {
         Kind::Gp => {
-            let attempt = |device, _| gp::train(start, &taught, Recipe { device: if device == Device::Cpu { DeviceChoice::Cpu } else { recipe.device }, ..recipe }, control);
+            let attempt = |device, _| {
+                gp::train(
+                    start,
+                    &taught,
+                    Recipe { device: if device == Device::Cpu { DeviceChoice::Cpu } else { recipe.device }, ..recipe },
+                    control,
+                )
+            };
             // GP asks for the GPU only where that pays, so whether there is one is not settled here.
             let (trained, warnings) = device::with_fallback(Device::Cuda, attempt)?;
             Trained { statistics: Statistics { warnings, ..trained.statistics }, ..trained }

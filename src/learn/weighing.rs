@@ -19,11 +19,15 @@ const ONE_IN: usize = 10;
 /// Zero for an example without a label.
 pub fn weights(examples: &[Example]) -> Vec<f64> {
     let labelled = || examples.iter().filter(|example| !example.targets.is_empty());
-    let seeded = labelled().filter(|example| example.origin == Origin::Seeded).counts_by(|example| example.case.inputs.by_function);
+    let seeded = labelled()
+        .filter(|example| example.origin == Origin::Seeded)
+        .counts_by(|example| example.case.inputs.by_function);
     let has_real = labelled().any(|example| example.origin != Origin::Seeded);
     let weight = |example: &Example| match example.origin {
         _ if example.targets.is_empty() => 0.0,
-        Origin::Seeded if has_real => Origin::Seeded.weight().min(ALL_SEEDED / seeded[&example.case.inputs.by_function] as f64),
+        Origin::Seeded if has_real => {
+            Origin::Seeded.weight().min(ALL_SEEDED / seeded[&example.case.inputs.by_function] as f64)
+        }
         origin => origin.weight(),
     };
     examples.iter().map(weight).collect()
@@ -45,8 +49,19 @@ pub fn shortlisted(example: &Example) -> Option<Example> {
     let columns = example.case.inputs.columns(&names);
     let rough = |row: usize| columns.iter().map(|column| column[row]).sum::<f64>();
     let order = (0..example.case.candidates.len()).sorted_by(|&a, &b| rough(b).total_cmp(&rough(a)));
-    let rows = order.enumerate().filter(|(place, _)| *place < SHORTLIST || place % ONE_IN == 0).map(|(_, row)| row).sorted_unstable().collect_vec();
-    let among = |candidates: &[usize]| candidates.iter().filter_map(|candidate| rows.binary_search(candidate).ok()).collect_vec();
+    let rows = order
+        .enumerate()
+        .filter(|(place, _)| *place < SHORTLIST || place % ONE_IN == 0)
+        .map(|(_, row)| row)
+        .sorted_unstable()
+        .collect_vec();
+    let among = |candidates: &[usize]| {
+        candidates.iter().filter_map(|candidate| rows.binary_search(candidate).ok()).collect_vec()
+    };
     let targets = Targets { confirmed: among(&example.targets.confirmed), rejected: among(&example.targets.rejected) };
-    (targets.is_empty() == example.targets.is_empty()).then(|| Example { case: Arc::new(example.case.keep(&rows)), targets, ..example.clone() })
+    (targets.is_empty() == example.targets.is_empty()).then(|| Example {
+        case: Arc::new(example.case.keep(&rows)),
+        targets,
+        ..example.clone()
+    })
 }

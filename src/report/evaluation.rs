@@ -73,7 +73,12 @@ pub fn evaluation(evaluation: &Evaluation, by_project: bool) -> String {
     });
     let calibrated = evaluation.models.iter().rfind(|score| !score.calibration.is_empty());
     let bins = calibrated.into_iter().flat_map(|score| &score.calibration).map(|bin| {
-        [format!("{:.0}-{:.0}%", bin.from, bin.to), bin.suspects.to_string(), format!("{:.0}%", bin.shown), estimate(Some(bin.faulty), Some(bin.interval))]
+        [
+            format!("{:.0}-{:.0}%", bin.from, bin.to),
+            bin.suspects.to_string(),
+            format!("{:.0}%", bin.shown),
+            estimate(Some(bin.faulty), Some(bin.interval)),
+        ]
     });
     let tables = [
         numbers(
@@ -83,7 +88,10 @@ pub fn evaluation(evaluation: &Evaluation, by_project: bool) -> String {
         numbers(["Model", "Elements", "uTSE", "%", "pooled", "uSV", "%", "pooled", "% of uTSE"], uniqueness),
         numbers(["EXAM", "Wilcoxon p", "Bonferroni", "A12"], comparisons),
         numbers(["Model", "Top-1 over the first", "Guessed at", "Coverage", "Impurity", "Seconds a fold"], learned),
-        numbers([&format!("Shown by {}", calibrated.map_or("", |score| &score.model)), "Suspects", "Mean", "Faulty"], bins),
+        numbers(
+            [&format!("Shown by {}", calibrated.map_or("", |score| &score.model)), "Suspects", "Mean", "Faulty"],
+            bins,
+        ),
     ];
     tables.iter().filter(|table| table.contains('\n')).join("\n\n")
 }

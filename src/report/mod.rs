@@ -105,23 +105,41 @@ pub fn labels(labels: &[&Label]) -> String {
         [time(*when), verdict.past_tense().into(), method.name.clone(), method.file.clone(), author.clone()]
     };
     let header = ["Time", "Verdict", "Method", "File", "Author"];
-    if labels.is_empty() { "No labels yet.".into() } else { table(Some(header), [false; 5], labels.iter().copied().map(row)) }
+    if labels.is_empty() {
+        "No labels yet.".into()
+    } else {
+        table(Some(header), [false; 5], labels.iter().copied().map(row))
+    }
 }
 
 pub fn history(records: &[Record]) -> String {
     let row = |Record { entry, undone }: &Record| {
         let key = entry.failure().chars().take(8).collect();
-        [time(entry.time()), entry.author().into(), key, format!("{entry}{}", if undone.is_some() { " (undone)" } else { "" })]
+        [
+            time(entry.time()),
+            entry.author().into(),
+            key,
+            format!("{entry}{}", if undone.is_some() { " (undone)" } else { "" }),
+        ]
     };
     table(Some(["Time", "Author", "Failure's key", "Entry"]), [false; 4], records.iter().map(row))
 }
 
 pub fn queue(questions: &[Question]) -> String {
     let row = |Question { failure, title, alike, worth }: &Question| {
-        [failure.to_string(), worth.map(|worth| format!("{worth:.2}")).unwrap_or_default(), title.clone(), first_few(alike)]
+        [
+            failure.to_string(),
+            worth.map(|worth| format!("{worth:.2}")).unwrap_or_default(),
+            title.clone(),
+            first_few(alike),
+        ]
     };
     let header = ["Failure", "Worth", "Tests", "Like it"];
-    if questions.is_empty() { "Every stored failure has an answer.".into() } else { table(Some(header), [true, true, false, false], questions.iter().map(row)) }
+    if questions.is_empty() {
+        "Every stored failure has an answer.".into()
+    } else {
+        table(Some(header), [true, true, false, false], questions.iter().map(row))
+    }
 }
 
 pub fn fix(stored: &StoredFailure, edits: &[Edit], accepted: bool) -> String {
@@ -138,7 +156,11 @@ pub fn models(versions: &[ModelVersion]) -> String {
 pub const MODEL_COLUMNS: [&str; 6] = ["Model", "State", "Trained", "Learned from", "Top-1", "Note"];
 
 pub fn model_row(version: &ModelVersion) -> [String; 6] {
-    let level = if version.level == Default::default() { String::new() } else { format!(" ({:?})", version.level).to_lowercase() };
+    let level = if version.level == Default::default() {
+        String::new()
+    } else {
+        format!(" ({:?})", version.level).to_lowercase()
+    };
     let state = match version.check() {
         _ if version.pinned => "pinned",
         _ if version.active => "active",

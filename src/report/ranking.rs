@@ -20,7 +20,12 @@ fn heading(ranking: &Ranking) -> String {
 
 fn row(suspect: &Suspect) -> [String; 4] {
     let label = suspect.label.map(|verdict| format!("  ({})", verdict.past_tense())).unwrap_or_default();
-    [suspect.rank.to_string(), score(suspect), suspect.name.clone(), format!("{}:{}{label}", suspect.file, suspect.hottest_line)]
+    [
+        suspect.rank.to_string(),
+        score(suspect),
+        suspect.name.clone(),
+        format!("{}:{}{label}", suspect.file, suspect.hottest_line),
+    ]
 }
 
 pub fn text(ranking: &Ranking) -> String {
@@ -37,18 +42,22 @@ pub fn markdown(ranking: &Ranking) -> String {
         let [rank, score, name, place] = row(suspect);
         [rank, score, name, place, suspect.reasons.iter().take(2).join(". ")]
     });
-    let table = Markup::Markdown.table(["Rank", "Score", "Suspect", "Where", "Why"], [true, true, false, false, false], rows);
+    let table =
+        Markup::Markdown.table(["Rank", "Score", "Suspect", "Where", "Why"], [true, true, false, false, false], rows);
     [Markup::Markdown.heading(&heading(ranking))].into_iter().chain(ranking.doubt()).chain([table]).join("\n\n")
 }
 
 fn message(ranking: &Ranking, suspect: &Suspect) -> String {
-    let lead = format!("{} is suspect {} ({}) for {}", suspect.name, suspect.rank, score(suspect), first_few(&ranking.tests));
+    let lead =
+        format!("{} is suspect {} ({}) for {}", suspect.name, suspect.rank, score(suspect), first_few(&ranking.tests));
     [&lead].into_iter().chain(suspect.reasons.first()).join(". ")
 }
 
 /// As a compiler writes its warnings, which every editor can jump through.
 pub fn lines(ranking: &Ranking) -> String {
-    let line = |suspect: &Suspect| format!("{}:{}:1: warning: {}", suspect.file, suspect.hottest_line, message(ranking, suspect));
+    let line = |suspect: &Suspect| {
+        format!("{}:{}:1: warning: {}", suspect.file, suspect.hottest_line, message(ranking, suspect))
+    };
     ranking.suspects.iter().map(line).join("\n")
 }
 
@@ -57,7 +66,8 @@ pub fn sarif(ranking: &Ranking) -> Value {
     let result = |suspect: &Suspect| {
         // In a message, brackets would make a link and braces a placeholder.
         let escapes = [("\\", "\\\\"), ("[", "\\["), ("]", "\\]"), ("{", "{{"), ("}", "}}")];
-        let text = escapes.iter().fold(message(ranking, suspect), |text, (plain, escaped)| text.replace(plain, escaped));
+        let text =
+            escapes.iter().fold(message(ranking, suspect), |text, (plain, escaped)| text.replace(plain, escaped));
         let uri = utf8_percent_encode(&suspect.file, IN_A_URI).to_string();
         json!({
             "ruleId": "suspect",

@@ -39,9 +39,12 @@ impl Audit {
         let standing = ledger.records.iter().filter(|record| record.undone.is_none());
         let verdicts = standing.filter_map(|record| record.entry.label()).filter(|label| label.origin == Origin::Audit);
         let verdicts = verdicts.unique_by(|label| (&label.failure, &label.method)).collect_vec();
-        let (judged, overruled) = (verdicts.len(), verdicts.iter().filter(|label| label.verdict == Judgement::Reject).count());
+        let (judged, overruled) =
+            (verdicts.len(), verdicts.iter().filter(|label| label.verdict == Judgement::Reject).count());
         // A second guess at a failure, made knowing that the first was wrong, is no longer a random one.
-        let fresh = |subject: &&Subject| ledger.standing(&subject.failure.key).map(Entry::origin).all(|origin| origin != Origin::Audit);
+        let fresh = |subject: &&Subject| {
+            ledger.standing(&subject.failure.key).map(Entry::origin).all(|origin| origin != Origin::Audit)
+        };
         let claims = unanswered.iter().filter(fresh).flat_map(|subject| {
             subject.chosen.iter().map(move |&candidate| Claim {
                 failure: Some(subject.id),

@@ -27,7 +27,11 @@ pub struct AuthorCounts {
     pub in_conflict: usize,
 }
 
-pub(super) fn find(confirmed: &[Subject], ledger: &Ledger, stored: &dyn Fn(&str) -> Option<(i64, String)>) -> Vec<Dispute> {
+pub(super) fn find(
+    confirmed: &[Subject],
+    ledger: &Ledger,
+    stored: &dyn Fn(&str) -> Option<(i64, String)>,
+) -> Vec<Dispute> {
     let dispute = |labels: &[&Label], model: Option<String>| {
         let (failure, title) = stored(&labels[0].failure).unzip();
         let title = title.unwrap_or("a run that is not here".into());
@@ -39,7 +43,8 @@ pub(super) fn find(confirmed: &[Subject], ledger: &Ledger, stored: &dyn Fn(&str)
         let candidates = subject.example.targets.confirmed.iter();
         let (rank, best) = candidates.map(|&candidate| (metrics::rank(&subject.scores, candidate), candidate)).min()?;
         let label = ledger.confirmed(&subject.failure.key).find(|label| label.method == *subject.method(best))?;
-        (rank > DOUBTED_BELOW && label.origin != Origin::Review).then(|| dispute(&[label], Some(format!("the model ranks it {rank}"))))
+        (rank > DOUBTED_BELOW && label.origin != Origin::Review)
+            .then(|| dispute(&[label], Some(format!("the model ranks it {rank}"))))
     });
     let among_people = ledger.conflicts().into_iter().map(|labels| dispute(&labels, None));
     among_people.chain(doubted).unique_by(|Dispute { claim, .. }| (claim.key.clone(), claim.method.clone())).collect()
@@ -48,7 +53,9 @@ pub(super) fn find(confirmed: &[Subject], ledger: &Ledger, stored: &dyn Fn(&str)
 pub(super) fn authors(ledger: &Ledger) -> Vec<AuthorCounts> {
     let in_conflict = ledger.conflicts().into_iter().flatten().counts_by(|label| &*label.author);
     let counts = |(author, records): (&str, Vec<&Record>)| {
-        let standing = |is_it: &dyn Fn(&Entry) -> bool| records.iter().filter(|record| record.undone.is_none() && is_it(&record.entry)).count();
+        let standing = |is_it: &dyn Fn(&Entry) -> bool| {
+            records.iter().filter(|record| record.undone.is_none() && is_it(&record.entry)).count()
+        };
         let judged = |verdict| standing(&|entry| entry.label().is_some_and(|label| label.verdict == verdict));
         AuthorCounts {
             author: author.to_owned(),

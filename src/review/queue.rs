@@ -43,7 +43,11 @@ pub fn queue(subjects: &[Subject]) -> Vec<Question> {
             Some((.., question)) => question.alike.push(subject.id),
             None => {
                 let worth = Some(metrics::lesson(&all));
-                folds.push((subject, beliefs, Question { failure: subject.id, title: subject.failure.title(), alike: Vec::new(), worth }));
+                folds.push((
+                    subject,
+                    beliefs,
+                    Question { failure: subject.id, title: subject.failure.title(), alike: Vec::new(), worth },
+                ));
             }
         }
     }

@@ -71,7 +71,9 @@ impl Body {
             match node.kind() {
                 "binary_expression" => {
                     let operator = node.child_by_field_name("operator").map_or("", |operator| operator.kind());
-                    line.comparisons = line.comparisons.saturating_add(matches!(operator, "<" | "<=" | ">" | ">=" | "==" | "!=").into());
+                    line.comparisons = line
+                        .comparisons
+                        .saturating_add(matches!(operator, "<" | "<=" | ">" | ">=" | "==" | "!=").into());
                 }
                 "call_expression" => {
                     line.calls = line.calls.saturating_add(1);
@@ -93,7 +95,8 @@ fn named_in<'a>(call: Node<'a>) -> Vec<Node<'a>> {
     let inner = |outer: &Node<'a>| outer.child_by_field_name("field").or(outer.child_by_field_name("name"));
     let mut names = Vec::from_iter(std::iter::successors(call.child_by_field_name("function"), inner).last());
     if let Some(arguments) = call.child_by_field_name("arguments") {
-        names.extend(arguments.named_children(&mut arguments.walk()).filter(|argument| argument.kind() == "identifier"));
+        names
+            .extend(arguments.named_children(&mut arguments.walk()).filter(|argument| argument.kind() == "identifier"));
     }
     names
 }

@@ -60,7 +60,10 @@ impl RecentCommits {
 impl Blame {
     pub fn history(&self, lines: RangeInclusive<u32>) -> History {
         let overlapping = self.0.iter().filter(|(span, _)| span.start() <= lines.end() && lines.start() <= span.end());
-        let churn = overlapping.clone().map(|(span, _)| span.end().min(lines.end()) + 1 - span.start().max(lines.start())).sum();
+        let churn = overlapping
+            .clone()
+            .map(|(span, _)| span.end().min(lines.end()) + 1 - span.start().max(lines.start()))
+            .sum();
         let ages = overlapping.map(|&(_, age)| age).sorted().dedup().collect_vec();
         History { age: ages.first().copied().unwrap_or(RECENT_COMMITS + 1), commits: ages.len() as u32, churn }
     }

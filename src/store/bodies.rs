@@ -74,7 +74,8 @@ impl Store {
             let query = "SELECT run_bodies.body, keyframes.body FROM run_bodies LEFT JOIN keyframes ON id = keyframe WHERE run = ?";
             let (body, keyframe): (Vec<u8>, Option<Vec<u8>>) = self.db.query_row(query, [id], |row| row.try_into())?;
             let mut run = keyframe.map_or_else(|| packed::unpack(&body), |keyframe| restored(&keyframe, &body))?;
-            let mut query = self.db.prepare("SELECT file, text FROM run_sources JOIN sources USING (hash) WHERE run = ?")?;
+            let mut query =
+                self.db.prepare("SELECT file, text FROM run_sources JOIN sources USING (hash) WHERE run = ?")?;
             for source in query.query_map([id], |row| <(u32, Vec<u8>)>::try_from(row))? {
                 let (position, text) = source?;
                 let file = run.files.get_mut(position as usize).context("a source belongs to no file")?;
@@ -101,7 +102,7 @@ fn restored(keyframe: &[u8], difference: &[u8]) -> Result<Run> {
     decoder.window_log_max(MAX_WINDOW_LOG)?;
     decoder.read_to_end(&mut plain)?;
     let (mut run, churn): (Run, _) = postcard::from_bytes(&plain)?;
- run.set_churn(churn);
+    run.set_churn(churn);
     for hits in run.hits_mut() {
         hits.iter_mut().fold(0, |before: u32, hit| {
             hit.index = before.wrapping_add(hit.index);

@@ -57,7 +57,8 @@ impl Store {
         );
         let stored = |row: &rusqlite::Row| {
             let (tests, names) = (json_column(row, "tests")?, json_column(row, "names")?);
-            let (id, failure) = (row.get("id")?, Failure { key: row.get("key")?, tests, names, flaky: row.get("flaky")? });
+            let (id, failure) =
+                (row.get("id")?, Failure { key: row.get("key")?, tests, names, flaky: row.get("flaky")? });
             let streak = row.get::<_, Option<i64>>("streak")?.unwrap_or(id);
             Ok(StoredFailure { id, run: stored_run(row)?, failure, streak, has_fix: row.get("has_fix")? })
         };
@@ -79,7 +80,8 @@ impl Store {
         for test in run.tests.iter().filter(|test| test.verdict == Verdict::Passed) {
             passed.execute(params![test.id(), id])?;
         }
-        let failed = "INSERT INTO verdicts SELECT value, NULL, failures.id FROM failures, json_each(names) WHERE run = ?
+        let failed =
+            "INSERT INTO verdicts SELECT value, NULL, failures.id FROM failures, json_each(names) WHERE run = ?
             ON CONFLICT DO UPDATE SET failure = excluded.failure";
         self.db.execute(failed, [id])?;
         Ok(())

@@ -12,10 +12,13 @@ fn entry(row: &Row) -> rusqlite::Result<Entry> {
     let (failure, author, time) = (row.get("failure")?, row.get("author")?, time_column(row)?);
     Ok(match word_column(row, "verdict") {
         Ok(verdict) => {
-            let method = MethodKey { file: row.get("file")?, name: row.get("method")?, signature: row.get("signature")? };
+            let method =
+                MethodKey { file: row.get("file")?, name: row.get("method")?, signature: row.get("signature")? };
             Entry::Label(Label { failure, method, verdict, author, origin: word_column(row, "origin")?, time })
         }
-        Err(_) => Entry::Remark(Remark { failure, kind: word_column(row, "verdict")?, text: row.get("text")?, author, time }),
+        Err(_) => {
+            Entry::Remark(Remark { failure, kind: word_column(row, "verdict")?, text: row.get("text")?, author, time })
+        }
     })
 }
 
@@ -60,7 +63,8 @@ impl Store {
         let query = "SELECT * FROM standing_labels WHERE author = ?1 AND time =
             (SELECT max(time) FROM standing_labels WHERE author = ?1 AND failure = coalesce(?2, failure)) ORDER BY id";
         let found = |row: &Row| Ok((row.get("id")?, entry(row)?));
-        let latest: Vec<(i64, Entry)> = self.db.prepare(query)?.query_map(params![author, failure], found)?.try_collect()?;
+        let latest: Vec<(i64, Entry)> =
+            self.db.prepare(query)?.query_map(params![author, failure], found)?.try_collect()?;
         latest.iter().try_for_each(|(id, _)| self.insert_undoing(*id, Timestamp::now()))?;
         write.commit()?;
         Ok(latest.into_iter().map(|(_, entry)| entry).collect())
@@ -86,17 +90,23 @@ impl Store {
     /// The entry's row, which is added unless it is here.
     fn insert_entry(&self, entry: &Entry, time: Timestamp) -> Result<i64> {
         let (method, verdict, text) = match entry {
-            Entry::Label(Label { method: MethodKey { file, name, signature }, verdict, .. }) => ([&**file, name, signature], word(verdict), ""),
+            Entry::Label(Label { method: MethodKey { file, name, signature }, verdict, .. }) => {
+                ([&**file, name, signature], word(verdict), "")
+            }
             Entry::Remark(remark) => ([""; 3], word(remark.kind), &*remark.text),
         };
         let (origin, time) = (word(entry.origin()), time.as_microsecond());
-        let values = params![entry.failure(), method[0], method[1], method[2], verdict, entry.author(), origin, time, text];
+        let values =
+            params![entry.failure(), method[0], method[1], method[2], verdict, entry.author(), origin, time, text];
         let query = "SELECT id FROM labels WHERE undoes IS NULL
             AND (failure, file, method, signature, verdict, author, origin, time, text) = (?, ?, ?, ?, ?, ?, ?, ?, ?)";
         if let Some(id) = self.db.prepare_cached(query)?.query_row(values, |row| row.get(0)).optional()? {
             return Ok(id);
         }
-        Ok(self.db.prepare_cached("INSERT INTO labels VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?)")?.insert(values)?)
+        Ok(self
+            .db
+            .prepare_cached("INSERT INTO labels VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?)")?
+            .insert(values)?)
     }
 
     fn insert_undoing(&self, id: i64, time: Timestamp) -> Result<()> {

@@ -9,9 +9,9 @@ mod runs;
 use std::{fs, time::Duration};
 
 use anyhow::{Context, Result, ensure};
+pub use failures::{Edits, StoredFailure};
 pub use models::{ModelVersion, NewModel};
 pub use runs::{Arrival, Reading, StoredRun};
-pub use failures::{Edits, StoredFailure};
 use rusqlite::{Connection, Row, Transaction, TransactionBehavior, types::Type};
 use serde::{Serialize, de::DeserializeOwned};
 

@@ -82,20 +82,36 @@ impl Store {
     /// Activates a version and keeps it so or, given none, lets new ones take over again.
     pub fn pin(&self, kind: Kind, level: Level, version: Option<u32>) -> Result<()> {
         let write = self.write()?;
-        let change = if version.is_some() { "INSERT OR IGNORE INTO pins VALUES (?, ?)" } else { "DELETE FROM pins WHERE (kind, level) = (?, ?)" };
+        let change = if version.is_some() {
+            "INSERT OR IGNORE INTO pins VALUES (?, ?)"
+        } else {
+            "DELETE FROM pins WHERE (kind, level) = (?, ?)"
+        };
         write.execute(change, [word(kind), word(level)])?;
-        version.into_iter().try_for_each(|version| self.activate_model(kind, level, version))?;
+        if let Some(version) = version {
+            self.activate_model(kind, level, version)?;
+            // One that did not learn from this store's labels is also what fine-tuning starts from.
+            write.execute(
+                "UPDATE models SET base = (version = ?1) WHERE kind = ?2 AND level = ?3 AND (?1 = 0 OR EXISTS (
+                    SELECT 1 FROM models WHERE (version, kind) = (?1, ?2) AND (base OR taught = '[]' OR statistics ->> 'labelled' = 0)))",
+                params![version, word(kind), word(level)],
+            )?;
+        }
         Ok(write.commit()?)
     }
 
     pub fn is_pinned(&self, kind: Kind, level: Level) -> Result<bool> {
-        Ok(self.db.prepare_cached("SELECT 1 FROM pins WHERE (kind, level) = (?, ?)")?.exists([word(kind), word(level)])?)
+        Ok(self
+            .db
+            .prepare_cached("SELECT 1 FROM pins WHERE (kind, level) = (?, ?)")?
+            .exists([word(kind), word(level)])?)
     }
 
     /// The keys of the failures whose labels a version learned from, if that is known.
     pub fn taught(&self, kind: Kind, version: u32) -> Result<Option<std::collections::HashSet<String>>> {
         let query = "SELECT taught FROM models WHERE kind = ? AND version = ? AND taught IS NOT NULL";
-        let found = self.db.query_row(query, params![word(kind), version], |row| json_column(row, "taught")).optional()?;
+        let found =
+            self.db.query_row(query, params![word(kind), version], |row| json_column(row, "taught")).optional()?;
         Ok(found.or((version == 0).then(Default::default)))
     }
 
@@ -108,7 +124,7 @@ impl Store {
                 level: word_column(row, "level")?,
                 active: row.get("active")?,
                 shipped: false,
-pinned: false,
+                pinned: false,
                 base: row.get("base")?,
                 time: Some(time_column(row)?),
                 note: row.get("note")?,
@@ -128,7 +144,7 @@ pinned: false,
                 level,
                 active,
                 shipped: true,
-pinned: false,
+                pinned: false,
                 base: true,
                 time: None,
                 note,

@@ -54,7 +54,8 @@ pub(super) fn stored_run(row: &rusqlite::Row) -> rusqlite::Result<StoredRun> {
 impl Store {
     /// The run that these very files gave before.
     pub fn run_of(&self, reading: &Reading) -> Result<Option<StoredRun>> {
-        let query = "SELECT * FROM readings JOIN runs ON id = run WHERE (folder, verdict_stamp, coverage_stamp) = (?, ?, ?)";
+        let query =
+            "SELECT * FROM readings JOIN runs ON id = run WHERE (folder, verdict_stamp, coverage_stamp) = (?, ?, ?)";
         let stamps = [&reading.folder, &reading.verdict_stamp, &reading.coverage_stamp];
         Ok(self.db.query_row(query, stamps, stored_run).optional()?)
     }
@@ -78,11 +79,14 @@ impl Store {
             Arrival::Import(time, _) => (time, false, None),
         };
         let write = self.write()?;
-        let known = write.query_row("SELECT id, provisional FROM runs WHERE digest = ?", [&digest], |row| row.try_into());
+        let known =
+            write.query_row("SELECT id, provisional FROM runs WHERE digest = ?", [&digest], |row| row.try_into());
         let known: Option<(i64, bool)> = known.optional()?;
         let id = match known {
             Some((id, _)) => id,
-            None => write.prepare("INSERT INTO runs VALUES (NULL, ?, 0, 0, 1, 0, ?)")?.insert(params![digest, origin])?,
+            None => {
+                write.prepare("INSERT INTO runs VALUES (NULL, ?, 0, 0, 1, 0, ?)")?.insert(params![digest, origin])?
+            }
         };
         // Half of a rerun that changes nothing must not spoil the whole run that is already here.
         let is_better = match (known, arrival) {

@@ -10,9 +10,11 @@ pub fn command(project: &Project, file: &str, line: u32) -> Result<Command> {
     // In full, so that no name is taken for an option.
     let path = project.source.join(file).canonicalize().with_context(|| format!("cannot open {file}"))?;
     ensure!(path.starts_with(&project.source), "{file} lies outside the source root");
-    let from_environment = ["VISUAL", "EDITOR"].into_iter().find_map(|name| std::env::var(name).ok().filter(|set| !set.trim().is_empty()));
+    let from_environment =
+        ["VISUAL", "EDITOR"].into_iter().find_map(|name| std::env::var(name).ok().filter(|set| !set.trim().is_empty()));
     let template = project.settings.editor.clone().or(from_environment).unwrap_or("vi".into());
-    let words = words(&template, &path.to_string_lossy(), line).with_context(|| format!("the editor is no command: {template}"))?;
+    let words = words(&template, &path.to_string_lossy(), line)
+        .with_context(|| format!("the editor is no command: {template}"))?;
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]);
     Ok(command)

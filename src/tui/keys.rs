@@ -75,7 +75,7 @@ const TABLE: &[(&[Screen], &str, &[Row])] = &[
     (&[Triage], "Older or newer run", &[("older", Action::Run(1), "["), ("newer", Action::Run(-1), "]")]),
     (JUDGING, "Into the source and back; from Review, to Triage", &[("open", Action::Enter, "Enter")]),
     (SUSPECTS, "Find any covered method by a part of its name", &[("find", Action::Filter, "/")]),
-    (SUSPECTS, "Jump to the hottest line, a caller, a callee, a frame or the test", &[("jump", Action::Jump, "J")]),
+    (SUSPECTS, "Jump to the hottest line, a call, a stack frame or the test", &[("jump", Action::Jump, "J")]),
     (SUSPECTS, "Which tests ran the line", &[("tests", Action::Tests, "w")]),
     (JUDGING, "Show the failure's whole output", &[("output", Action::Output, "o")]),
     (&[Triage], "Rank methods, files or lines", &[("view", Action::NextLevel, "v")]),
@@ -133,10 +133,16 @@ impl Keymap {
         let mut usual = Self::default().0;
         for (name, keys) in changes {
             let known = rows().find(|row| row.0 == name);
-            let &(_, action, _) = known.with_context(|| format!("there is no action {name}; there are {}", rows().map(|row| row.0).join(", ")))?;
+            let &(_, action, _) = known.with_context(|| {
+                format!("there is no action {name}; there are {}", rows().map(|row| row.0).join(", "))
+            })?;
             usual.retain(|&(_, other)| other != action);
             for key in keys {
-                own.push((spelled(key).with_context(|| format!("{key} is no key; give a character, or such as Ctrl-n or PgDn"))?, action));
+                own.push((
+                    spelled(key)
+                        .with_context(|| format!("{key} is no key; give a character, or such as Ctrl-n or PgDn"))?,
+                    action,
+                ));
             }
         }
         ensure!(own.iter().map(|(key, _)| key).all_unique(), "a key is given twice under [keys]");
@@ -179,12 +185,15 @@ impl Action {
 
 fn spelled(key: &str) -> Option<String> {
     for prefix in ["Ctrl-", "Alt-"] {
-        if let Some((_, rest)) = key.split_at_checked(prefix.len()).filter(|(start, _)| start.eq_ignore_ascii_case(prefix)) {
+        if let Some((_, rest)) =
+            key.split_at_checked(prefix.len()).filter(|(start, _)| start.eq_ignore_ascii_case(prefix))
+        {
             // Terminals send one code for Ctrl-n and Ctrl-N.
             return spelled(&rest.to_lowercase()).map(|rest| format!("{prefix}{rest}"));
         }
     }
-    let named = NAMED.iter().find(|(_, shown, other)| key.eq_ignore_ascii_case(shown) || key.eq_ignore_ascii_case(other));
+    let named =
+        NAMED.iter().find(|(_, shown, other)| key.eq_ignore_ascii_case(shown) || key.eq_ignore_ascii_case(other));
     named.map(|named| named.1).or((key.chars().count() == 1).then_some(key)).map(str::to_owned)
 }
 
@@ -203,7 +212,13 @@ mod tests {
         let keymap = Keymap::with(&[("confirm".into(), vec!["n".into(), "ctrl-Y".into()])].into()).unwrap();
         let confirm = Action::Judge(Judgement::Confirm);
         let pressed = [('n', KeyModifiers::NONE), ('y', KeyModifiers::CONTROL), ('y', KeyModifiers::NONE)];
-        assert_eq!(pressed.map(|(key, held)| keymap.action(KeyEvent::new(KeyCode::Char(key), held))), [Some(confirm), Some(confirm), None]);
-        assert_eq!((keymap.hint(confirm), keymap.hint(Action::Judge(Judgement::Reject))), (Some(("n", "confirm")), None));
+        assert_eq!(
+            pressed.map(|(key, held)| keymap.action(KeyEvent::new(KeyCode::Char(key), held))),
+            [Some(confirm), Some(confirm), None]
+        );
+        assert_eq!(
+            (keymap.hint(confirm), keymap.hint(Action::Judge(Judgement::Reject))),
+            (Some(("n", "confirm")), None)
+        );
     }
 }

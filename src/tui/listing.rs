@@ -33,15 +33,24 @@ pub struct Listing {
 impl Listing {
     pub fn new(open: &OpenFailure, position: u32, line: u32) -> Self {
         let method = &open.run.methods[position as usize];
-        let lines = || method.lines.clone().map(|line| (open.run.lines[line as usize].number, open.analysis.spectrum.line(line)));
+        let lines = || {
+            method.lines.clone().map(|line| (open.run.lines[line as usize].number, open.analysis.spectrum.line(line)))
+        };
         let source = open.run.file_of(method).text.as_deref().unwrap_or("");
-        let rows = (1..).zip(source.lines()).skip(method.start_line as usize - 1).take_while(|&(number, _)| number <= method.end_line);
+        let rows = (1..)
+            .zip(source.lines())
+            .skip(method.start_line as usize - 1)
+            .take_while(|&(number, _)| number <= method.end_line);
         let shown = |row: &str| text::printable(&row[..row.floor_char_boundary(MAX_LINE_BYTES)].replace('\t', "    "));
         let (mut numbers, text): (Vec<u32>, Vec<String>) = rows.map(|(number, row)| (number, shown(row))).unzip();
         if numbers.is_empty() {
             numbers = lines().map(|(number, _)| number).collect();
         }
-        let margin = text.iter().filter(|row| !row.trim().is_empty()).map(|row| row.len() - row.trim_start_matches(' ').len()).min();
+        let margin = text
+            .iter()
+            .filter(|row| !row.trim().is_empty())
+            .map(|row| row.len() - row.trim_start_matches(' ').len())
+            .min();
         let mut listing = Self {
             of: (open.stored.id, position, line),
             run: open.stored.run.id,
@@ -58,7 +67,8 @@ impl Listing {
     }
 
     pub fn point_at(&mut self, line: u32) {
-        (self.cursor, self.scroll) = (self.numbers.partition_point(|&number| number < line).min(self.numbers.len() - 1), None);
+        (self.cursor, self.scroll) =
+            (self.numbers.partition_point(|&number| number < line).min(self.numbers.len() - 1), None);
     }
 
     pub fn line(&self) -> u32 {

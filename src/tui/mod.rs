@@ -35,7 +35,8 @@ pub fn run(options: Options) -> Result<()> {
     let (sender, inputs) = mpsc::channel();
     let mut app = App::new(options.results.display().to_string());
     let project = options.project.clone();
-    app.keymap = keys::Keymap::with(&project.settings.keys).with_context(|| Settings::path().unwrap_or_default().display().to_string())?;
+    app.keymap = keys::Keymap::with(&project.settings.keys)
+        .with_context(|| Settings::path().unwrap_or_default().display().to_string())?;
     app.colourless = std::env::var_os("NO_COLOR").is_some_and(|set| !set.is_empty());
     app.mouse = project.settings.mouse;
     // Colours are taken out of each frame. crossterm's own way of dropping them resets bold and reverse too.
@@ -68,7 +69,9 @@ pub fn run(options: Options) -> Result<()> {
                     Effect::Edit(file, line) => complain(&mut app, edit(&mut screen, &project, &file, line)),
                     Effect::Mouse(taken) => screen.take_mouse(taken)?,
                     // To the whole job, as the terminal itself would send it.
-                    Effect::Suspend => screen.lend(|| rustix::process::kill_current_process_group(rustix::process::Signal::TSTP))??,
+                    Effect::Suspend => {
+                        screen.lend(|| rustix::process::kill_current_process_group(rustix::process::Signal::TSTP))??
+                    }
                     Effect::Quit => {
                         drop(screen);
                         return Ok(());
@@ -96,7 +99,9 @@ fn read_keys(inputs: Sender<Input>) -> Sender<()> {
 fn forward_signals(inputs: Sender<Input>) -> Result<()> {
     let mut signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
     // Only a lent terminal turns Ctrl-C into a signal, and then it is the debugger's.
-    let is_ours = |&signal: &i32| ![SIGINT, SIGQUIT].contains(&signal) || crossterm::terminal::is_raw_mode_enabled().unwrap_or(true);
+    let is_ours = |&signal: &i32| {
+        ![SIGINT, SIGQUIT].contains(&signal) || crossterm::terminal::is_raw_mode_enabled().unwrap_or(true)
+    };
     thread::spawn(move || signals.forever().find(is_ours).map(|_| inputs.send(Input::Hangup)));
     Ok(())
 }
@@ -109,7 +114,9 @@ fn complain(app: &mut App, outcome: Result<()>) {
 
 fn edit(screen: &mut Screen, project: &Project, file: &str, line: u32) -> Result<()> {
     let mut editor = editor::command(project, file, line)?;
-    screen.lend(|| editor.status())?.with_context(|| format!("cannot start {}; set EDITOR", editor.get_program().display()))?;
+    screen
+        .lend(|| editor.status())?
+        .with_context(|| format!("cannot start {}; set EDITOR", editor.get_program().display()))?;
     Ok(())
 }
 

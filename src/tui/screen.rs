@@ -15,8 +15,9 @@ use rustix::termios::{QueueSelector, tcflush};
 use super::App;
 
 pub struct Screen {
- terminal: DefaultTerminal,
- mouse: bool }
+    terminal: DefaultTerminal,
+    mouse: bool,
+}
 
 impl Screen {
     pub fn take(mouse: bool) -> Result<Self> {

@@ -106,3 +106,10 @@ fn wrong_models_and_stores_are_refused() {
         .unwrap();
     assert_has(project.refusal("label list"), "newer whodunit");
 }
+
+#[test]
+fn input_past_a_limit_is_refused_by_name() {
+    let deep = format!("<testsuite>{}", "<a>".repeat(200));
+    assert_has(refusal_of(deep, lcov(&SUITE)), "nested deeper than the limit of 128");
+    assert_has(refusal_of(junit(&SUITE), lcov(&SUITE) + &"x".repeat(2 << 20)), "longer than the limit of 1 MB");
+}

@@ -2,7 +2,11 @@
 
 use std::fs;
 
-use proptest::{prelude::*, sample::Index, test_runner::{Config, RngSeed, TestRunner}};
+use proptest::{
+    prelude::*,
+    sample::Index,
+    test_runner::{Config, RngSeed, TestRunner},
+};
 use whodunit::{
     domain::Level,
     evidence::Analysis,
@@ -13,18 +17,35 @@ use whodunit::{
 
 use crate::fixture::*;
 
-const PIECES: &[&str] = &["0", "-1", "4294967295", "99999999999999999999", "1e308", "\n", ",", "\"", "<", "[[[[", "é", "\0", "../", "\u{7f}"];
+const PIECES: &[&str] = &[
+    "0",
+    "-1",
+    "4294967295",
+    "99999999999999999999",
+    "1e308",
+    "\n",
+    ",",
+    "\"",
+    "<",
+    "[[[[",
+    "é",
+    "\0",
+    "../",
+    "\u{7f}",
+];
 
 fn damage(good: &[u8], read: impl Fn(&[u8])) {
     let cases = std::env::var("DAMAGE_CASES").map_or(60, |cases| cases.parse().unwrap());
-    let mut runner = TestRunner::new(Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() });
+    let mut runner =
+        TestRunner::new(Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() });
     let edits = prop::collection::vec((any::<Index>(), any::<Index>(), 0..6, any::<u8>()), 1..4);
     let outcome = runner.run(&edits, |edits| {
         let mut bytes = good.to_vec();
         for (at, other, kind, byte) in edits {
             let at = at.index(bytes.len() + 1);
             let (end, piece) = ((at + usize::from(byte) % 24).min(bytes.len()), other.get(PIECES).bytes());
-            let digit = (at..bytes.len()).find(|&at| bytes[at].is_ascii_digit()).map_or(at..at, |digit| digit..digit + 1);
+            let digit =
+                (at..bytes.len()).find(|&at| bytes[at].is_ascii_digit()).map_or(at..at, |digit| digit..digit + 1);
             match kind {
                 0 => drop(bytes.drain(at..end)),
                 1 => drop(bytes.splice(at..at, good[other.index(good.len())..].iter().copied().take(byte.into()))),
@@ -94,25 +115,36 @@ fn tap_and_googletest_json() {
 fn cobertura() {
     per_test("xml", |case| {
         let lines = lines(case, "", |number, hits| format!(r#"<line number="{number}" hits="{hits}"/>"#));
-        format!(r#"<coverage line-rate="1"><packages><package><classes><class filename="src/price.c"><lines>{lines}</lines></class></classes></package></packages></coverage>"#)
+        format!(
+            r#"<coverage line-rate="1"><packages><package><classes><class filename="src/price.c"><lines>{lines}</lines></class></classes></package></packages></coverage>"#
+        )
     });
 }
 
 #[test]
 fn gcov_json() {
     per_test("json", |case| {
-        let lines = lines(case, ",", |number, count| format!(r#"{{"line_number": {number}, "count": {count}, "branches": [{{"count": {count}}}]}}"#));
-        let function = r#"{"name": "clamp", "demangled_name": "clamp", "start_line": 1, "end_line": 5, "execution_count": 1}"#;
-        format!(r#"{{"gcc_version": "12", "format_version": "1", "files": [{{"file": "src/price.c", "functions": [{function}], "lines": [{lines}]}}]}}"#)
+        let lines = lines(case, ",", |number, count| {
+            format!(r#"{{"line_number": {number}, "count": {count}, "branches": [{{"count": {count}}}]}}"#)
+        });
+        let function =
+            r#"{"name": "clamp", "demangled_name": "clamp", "start_line": 1, "end_line": 5, "execution_count": 1}"#;
+        format!(
+            r#"{{"gcc_version": "12", "format_version": "1", "files": [{{"file": "src/price.c", "functions": [{function}], "lines": [{lines}]}}]}}"#
+        )
     });
 }
 
 #[test]
 fn llvm_json() {
     per_test("json", |case| {
-        let segments = lines(case, ",", |number, count| format!("[{number},1,{count},true,true,false],[{number},9,0,false,false,false]"));
+        let segments = lines(case, ",", |number, count| {
+            format!("[{number},1,{count},true,true,false],[{number},9,0,false,false,false]")
+        });
         let function = r#"{"name": "clamp", "count": 1, "filenames": ["src/price.c"], "regions": [[1,1,5,2,1,0,0,0]]}"#;
-        format!(r#"{{"data": [{{"files": [{{"filename": "src/price.c", "segments": [{segments}]}}], "functions": [{function}]}}], "type": "llvm.coverage.json.export"}}"#)
+        format!(
+            r#"{{"data": [{{"files": [{{"filename": "src/price.c", "segments": [{segments}]}}], "functions": [{function}]}}], "type": "llvm.coverage.json.export"}}"#
+        )
     });
 }
 
@@ -127,7 +159,8 @@ fn gzoltar() {
 #[test]
 fn gcov_notes_and_data() {
     let project = Project::without_results();
-    project.write("src/main.c", "int price(int);\nint main(int count, char **_) { return price(3 - 2 * count) < 0; }\n");
+    project
+        .write("src/main.c", "int price(int);\nint main(int count, char **_) { return price(3 - 2 * count) < 0; }\n");
     project.build("mkdir results; cc $C -c src/price.c; cc src/main.c price.o --coverage; for test in small negative; do
         ./a.out $(echo $test | grep negative); mkdir results/$test; mv price.gcda results/$test; cp price.gcno results/$test; done");
     project.write("results/junit.xml", junit(&[SMALL, NEGATIVE]));
@@ -137,7 +170,14 @@ fn gcov_notes_and_data() {
 #[test]
 fn what_teammates_send() {
     let project = Project::new();
-    for line in ["add results", "label confirm clamp", "label note why", "label undo", "failure export failure.bin", "models export gp gp.json"] {
+    for line in [
+        "add results",
+        "label confirm clamp",
+        "label note why",
+        "label undo",
+        "failure export failure.bin",
+        "models export gp gp.json",
+    ] {
         project.text(line);
     }
     damage(project.text("label export").as_bytes(), |bytes| drop(label_lines::read(&String::from_utf8_lossy(bytes))));
@@ -145,5 +185,7 @@ fn what_teammates_send() {
     damage(&bundle, |bytes| drop(Bundle::read(bytes).map(|bundle| analyse(&bundle.run, &bundle.tests))));
     let Bundle { run, tests, .. } = Bundle::read(&bundle).unwrap();
     let case = Analysis::new(&run, &tests, Level::Method).case;
-    damage(&fs::read(project.path("gp.json")).unwrap(), |bytes| drop(Model::read(bytes).and_then(|model| model.scores(&case))));
+    damage(&fs::read(project.path("gp.json")).unwrap(), |bytes| {
+        drop(Model::read(bytes).and_then(|model| model.scores(&case)))
+    });
 }

@@ -90,7 +90,9 @@ fn a_seed_fixes_an_evaluation_whatever_the_threads() {
         let script = format!(
             "RAYON_NUM_THREADS={threads} OMP_NUM_THREADS={threads} whodunit eval corpus {options} --seed {seed}"
         );
-        serde_json::from_slice::<Value>(&project.shell(&script).stdout).unwrap()
+        let mut evaluation = serde_json::from_slice::<Value>(&project.shell(&script).stdout).unwrap();
+        evaluation["models"][1]["seconds"].take();
+        evaluation
     };
     let first = evaluate(1, 1);
     assert!(first == evaluate(1, 4) && first != evaluate(2, 4));

@@ -40,7 +40,8 @@ fn project() -> Project {
     project.write("tests/check.c", CHECK);
     project.write("Makefile", "check: src/library.c tests/check.c\n\tcc -o $@ $^\n");
     project.write(".gitignore", ".state\ncorpus\n");
-    for case in ["c -5 0", "c 4 4", "c 5 5", "c 6 6", "c 7 7", "c 20 9", "d 1 1", "d 2 1", "d 3 1", "d 4 1", "d 500 3"] {
+    for case in ["c -5 0", "c 4 4", "c 5 5", "c 6 6", "c 7 7", "c 20 9", "d 1 1", "d 2 1", "d 3 1", "d 4 1", "d 500 3"]
+    {
         project.write(&format!("tests/cases/{}", case.replace(' ', "_")), case);
     }
     commit(&project, "Start");
@@ -53,8 +54,13 @@ fn commit(project: &Project, message: &str) {
 }
 
 fn truths(project: &Project) -> Vec<(std::path::PathBuf, Value)> {
-    let files = glob::glob(&format!("{}/*/*/truth.json", glob::Pattern::escape(project.path("corpus").to_str().unwrap()))).unwrap();
-    files.flatten().map(|file| (file.with_file_name("source"), serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap())).collect()
+    let files =
+        glob::glob(&format!("{}/*/*/truth.json", glob::Pattern::escape(project.path("corpus").to_str().unwrap())))
+            .unwrap();
+    files
+        .flatten()
+        .map(|file| (file.with_file_name("source"), serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap()))
+        .collect()
 }
 
 #[test]
@@ -67,7 +73,10 @@ fn a_seeded_fault_is_where_its_truth_says_and_a_second_run_goes_on_with_others()
     for (source, truth) in truths(&project) {
         let (text, fault) = (std::fs::read_to_string(source.join("src/library.c")).unwrap(), &truth["faults"][0]);
         let edited = whodunit::source::edits::edited_definitions("a.c", &text, LIBRARY);
-        assert_eq!(edited.iter().map(|(definition, _)| &*definition.name).collect::<Vec<_>>(), [fault["function"].as_str().unwrap()]);
+        assert_eq!(
+            edited.iter().map(|(definition, _)| &*definition.name).collect::<Vec<_>>(),
+            [fault["function"].as_str().unwrap()]
+        );
         assert_eq!(truth["origin"], "seeded");
         planted.insert(text);
     }
@@ -93,7 +102,11 @@ fn several_faults_at_once_each_name_their_own_tests() {
     project.json_with("seed --corpus corpus --count 1 --faults 2", TESTS);
     let faults = &truths(&project)[0].1["faults"];
     assert!(faults[0]["function"] != faults[1]["function"] && faults[0]["tests"] != faults[1]["tests"], "{faults}");
-    let top1 = |grouping| project.json(&format!("eval corpus --model ochiai --grouping {grouping}"))["models"][0]["top1"].as_f64().unwrap();
+    let top1 = |grouping| {
+        project.json(&format!("eval corpus --model ochiai --grouping {grouping}"))["models"][0]["top1"]
+            .as_f64()
+            .unwrap()
+    };
     assert!(top1("found") == 100.0 && top1("none") <= 50.0);
 }
 

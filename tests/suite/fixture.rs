@@ -155,11 +155,7 @@ impl Project {
     pub fn shell(&self, script: &str) -> Output {
         let path = format!("{}:{}", Path::new(BINARY).parent().unwrap().display(), std::env::var("PATH").unwrap());
         let mut command = Command::new("sh");
-        command
-            .args(["-ec", script])
-            .current_dir(self.root())
-            .env("PATH", path)
-            .envs(self.homes());
+        command.args(["-ec", script]).current_dir(self.root()).env("PATH", path).envs(self.homes());
         command.env_remove("WHODUNIT_STORE").env_remove("MAKEFLAGS").output().unwrap()
     }
 

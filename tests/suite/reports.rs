@@ -56,5 +56,8 @@ fn a_mistake_in_the_settings_names_the_file_and_the_key() {
     let project = Project::new();
     project.write(".config/whodunit/config.toml", "\u{feff}mouse = true\r\nkeep-runs = 3\r\n");
     let refusal = project.refusal("rank results");
-    assert!(refusal.contains("config.toml") && refusal.contains("keep-runs") && refusal.contains("keep_runs"), "{refusal}");
+    assert!(
+        refusal.contains("config.toml") && refusal.contains("keep-runs") && refusal.contains("keep_runs"),
+        "{refusal}"
+    );
 }

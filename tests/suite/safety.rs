@@ -149,8 +149,17 @@ fn sources_rank_the_same_however_they_are_saved() {
     let scores = || column(&project.json("rank results")["suspects"], "score");
     let clean = scores();
     let long = format!("return x; /* {} */", "=".repeat(1 << 20));
-    let latin1 = SOURCE.replace("return x;", "return x; /* \u{1} */").bytes().map(|byte| if byte == 1 { 0xe9 } else { byte }).collect();
-    for saved in [SOURCE.replace('\n', "\r\n").into_bytes(), SOURCE.replace("    ", "\t").into(), SOURCE.replace("return x;", &long).into(), latin1] {
+    let latin1 = SOURCE
+        .replace("return x;", "return x; /* \u{1} */")
+        .bytes()
+        .map(|byte| if byte == 1 { 0xe9 } else { byte })
+        .collect();
+    for saved in [
+        SOURCE.replace('\n', "\r\n").into_bytes(),
+        SOURCE.replace("    ", "\t").into(),
+        SOURCE.replace("return x;", &long).into(),
+        latin1,
+    ] {
         project.write("src/price.c", saved);
         assert_eq!(scores(), clean);
     }

@@ -33,7 +33,7 @@ impl Screen {
                 results: project.path("results"),
                 device: DeviceChoice::Cpu,
                 rerun_on_save: false,
-since: None,
+                since: None,
             },
             move |event| drop(sender.send(Input::Engine(event))),
         );
@@ -158,7 +158,16 @@ fn every_screen_draws_at_any_size() {
     project.write("results/junit.xml", wide(junit(&SUITE)));
     project.write("results/coverage.info", wide(lcov(&SUITE)));
     let mut screen = Screen::ranked(&project);
-    for (keys, shown) in [("1", "Why"), ("o", "Esc back"), ("?", "Keys"), ("1J", "Jump to"), ("2", "Queue"), ("3", "Question"), ("G", "BIC"), ("4G", "Versions")] {
+    for (keys, shown) in [
+        ("1", "Why"),
+        ("o", "Esc back"),
+        ("?", "Keys"),
+        ("1J", "Jump to"),
+        ("2", "Queue"),
+        ("3", "Question"),
+        ("G", "BIC"),
+        ("4G", "Versions"),
+    ] {
         screen.size = (100, 24);
         screen.keys(keys).until(shown);
         for size in [(1, 1), (5, 40), (31, 3), (40, 10), (300, 90)] {

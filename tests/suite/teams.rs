@@ -5,7 +5,9 @@ use crate::{fixture::*, terminal::Terminal};
 fn said(project: &Project) -> Vec<String> {
     let labels = project.json("label list");
     let [methods, verdicts, origins] = ["method", "verdict", "origin"].map(|field| column(&labels, field));
-    itertools::izip!(verdicts, methods, origins).map(|(verdict, method, origin)| format!("{verdict} {method} {origin}")).collect()
+    itertools::izip!(verdicts, methods, origins)
+        .map(|(verdict, method, origin)| format!("{verdict} {method} {origin}"))
+        .collect()
 }
 
 fn add(project: &Project, source: &str, cases: &[Case]) {
@@ -28,7 +30,9 @@ fn a_developer_sees_what_was_edited_and_accepts_the_fix() {
     };
     assert_eq!(price("")["reasons"][0], "Edited since the test last passed (line 14)");
     assert_eq!(price(" --store none --since HEAD")["reasons"][0], "Edited since HEAD (line 14)");
-    assert!(price("")["probability"].as_f64() > price(" --store none")["probability"].as_f64().map(|share| 2.0 * share));
+    assert!(
+        price("")["probability"].as_f64() > price(" --store none")["probability"].as_f64().map(|share| 2.0 * share)
+    );
     assert_has(project.refusal("rank results --since nothing"), "no commit nothing");
     assert_has(project.refusal("label from-fix"), "no fix is known");
 
@@ -43,7 +47,9 @@ fn a_developer_sees_what_was_edited_and_accepts_the_fix() {
 fn a_commit_suggests_only_what_it_edits_itself() {
     let project = Project::new();
     project.text("add results");
-    for source in [SOURCE.into(), SOURCE.replace("* 2", "* 3"), SOURCE.replace("* 2", "* 3").replace("return 1", "return 0")] {
+    for source in
+        [SOURCE.into(), SOURCE.replace("* 2", "* 3"), SOURCE.replace("* 2", "* 3").replace("return 1", "return 0")]
+    {
         project.write("src/price.c", source);
         project.git(&["add", "src"]);
         project.git(&["commit", "-qm", "Change"]);
@@ -75,7 +81,11 @@ fn a_labeler_answers_near_duplicates_at_once_skips_searches_and_takes_it_back() 
     terminal.until("Every stored failure has an answer");
     let mut labels = said(&project);
     labels.sort();
-    assert_eq!(labels, ["confirm clamp person", "confirm clamp person", "confirm price person"], "no failing test ran that last one");
+    assert_eq!(
+        labels,
+        ["confirm clamp person", "confirm clamp person", "confirm price person"],
+        "no failing test ran that last one"
+    );
     assert_has(project.text("label history"), "note: odd, quite odd");
     assert_has(project.text("label history"), "not a code fault: flaky");
     terminal.keys("uuuus").until("Queue · ").quit();
@@ -97,6 +107,7 @@ fn a_lead_audits_the_guesses_and_settles_a_conflict() {
     let (lead, other) = (Project::new(), Project::new());
     other.git(&["config", "user.name", "Other *one*"]);
     lead.results("second", &[SMALL, SCALED, LARGE]);
+    lead.write("second/junit.xml", junit(&[SMALL, SCALED, LARGE]).replace("expected 0", "src/price.c:9: expected 0"));
     for line in ["add second", "add results", "label confirm clamp"] {
         lead.text(line);
     }
@@ -119,7 +130,11 @@ fn a_lead_audits_the_guesses_and_settles_a_conflict() {
     assert_eq!([&review["trend"][0]["cases"], &review["authors"][1]["confirmed"]], [1, 2]);
     lead.text("train");
     let after = lead.json("review");
-    assert_eq!(after["trend"].as_array().unwrap().last().unwrap()["cases"], 0, "what it trained on does not measure it");
+    assert_eq!(
+        after["trend"].as_array().unwrap().last().unwrap()["cases"],
+        0,
+        "what it trained on does not measure it"
+    );
 }
 
 #[test]
@@ -139,7 +154,9 @@ fn exports_only_gain_lines_and_undoings_travel() {
     assert_eq!((said(&theirs).len(), theirs.text("label export")), (0, second));
 
     let fresh = Project::new();
-    for (damage, cause) in [("<<<<<<< HEAD\n", "line 2"), ("{\"format\":9}", "newer whodunit"), ("{\"format\":2}", "line 2")] {
+    for (damage, cause) in
+        [("<<<<<<< HEAD\n", "line 2"), ("{\"format\":9}", "newer whodunit"), ("{\"format\":2}", "line 2")]
+    {
         fresh.write("labels.jsonl", format!("{first}{damage}"));
         assert_has(fresh.refusal("label import labels.jsonl"), cause);
     }
@@ -149,7 +166,13 @@ fn exports_only_gain_lines_and_undoings_travel() {
 #[test]
 fn a_failure_and_a_model_reach_a_teammate_who_lacks_the_run() {
     let (ours, theirs) = (Project::new(), Project::without_results());
-    for line in ["add results", "label confirm clamp", "train --model gp", "failure export failure.bin", "models export gp:1 gp.json"] {
+    for line in [
+        "add results",
+        "label confirm clamp",
+        "train --model gp",
+        "failure export failure.bin",
+        "models export gp:1 gp.json",
+    ] {
         ours.text(line);
     }
     std::fs::remove_dir_all(theirs.path("src")).unwrap();
@@ -171,7 +194,10 @@ fn a_bad_model_is_refused_with_its_figures_and_a_pin_holds() {
         let active = models.as_array().unwrap().iter().find(|version| version["active"] == true).unwrap();
         format!("v{} {}", active["version"], active["pinned"])
     };
-    project.write("bad.json", r#"{"format":1,"level":"method","calibrated":true,"model":"gp","inputs":["passing"],"tree":[{"input":0}]}"#);
+    project.write(
+        "bad.json",
+        r#"{"format":1,"level":"method","calibrated":true,"model":"gp","inputs":["passing"],"tree":[{"input":0}]}"#,
+    );
     assert_has(project.text("models import bad.json"), "v0 was better: cost");
     for line in ["add results", "label confirm clamp", "train --model gp"] {
         project.text(line);
@@ -185,5 +211,9 @@ fn a_bad_model_is_refused_with_its_figures_and_a_pin_holds() {
         project.text("train --model gp");
     }
     assert_eq!(state(), "v14 false");
-    assert_eq!(column(&project.json("models"), "model").iter().filter(|model| *model == "gp").count(), 11, "the latest ten, and the shipped one");
+    assert_eq!(
+        column(&project.json("models"), "model").iter().filter(|model| *model == "gp").count(),
+        11,
+        "the latest ten, and the shipped one"
+    );
 }

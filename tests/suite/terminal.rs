@@ -139,7 +139,9 @@ fn the_editor_the_mouse_and_the_keys_follow_the_settings() {
     terminal.until("src/price.c:1  clamp").until("Ctrl-y confirm");
     let screen = terminal.parser.screen();
     assert_ne!(screen.mouse_protocol_mode(), vt100::MouseProtocolMode::None);
-    assert!((0..30).all(|row| (0..120).all(|column| screen.cell(row, column).unwrap().fgcolor() == vt100::Color::Default)));
+    assert!(
+        (0..30).all(|row| (0..120).all(|column| screen.cell(row, column).unwrap().fgcolor() == vt100::Color::Default))
+    );
     assert!(screen.cell(0, 12).unwrap().inverse(), "the open screen still shows");
     terminal.keys("e");
     terminal.wait("the editor", |_| project.path("opened").exists());

@@ -12,7 +12,10 @@ use super::{
     operator::{Operator, Operator::*},
     scorer::Scorer,
 };
-use crate::{domain::metrics::mean, learn::{Control, Kind, Preset, Progress, weighing}};
+use crate::{
+    domain::metrics::mean,
+    learn::{Control, Kind, Preset, Progress, weighing},
+};
 
 const TOURNAMENT: usize = 3;
 const GENERATIONS: usize = 50;
@@ -70,9 +73,10 @@ pub struct Evolution<'a> {
 }
 
 struct Score {
- cost: f64,
- top1: Option<f64>,
- usv: f64 }
+    cost: f64,
+    top1: Option<f64>,
+    usv: f64,
+}
 
 pub struct Evolved {
     /// The distinct trees of the last generation and the seeds, the best first. Ties go to the seeds.
@@ -110,7 +114,7 @@ impl Evolution<'_> {
             }
             evaluations += if resampled { population.len() } else { changed };
             // A draw is by weight already.
-self.score(&population, &sample, step == GENERATIONS || !resampled, &mut costs)?;
+            self.score(&population, &sample, step == GENERATIONS || !resampled, &mut costs)?;
             let best = *population.iter().min_by(|a, b| costs[a].cost.total_cmp(&costs[b].cost)).expect("a population");
             best_cost = costs[&best].cost / weight;
             (control.report)(Progress {
@@ -129,7 +133,13 @@ self.score(&population, &sample, step == GENERATIONS || !resampled, &mut costs)?
         Ok(Evolved { trees, best_cost, evaluations })
     }
 
-    fn score(&mut self, population: &[Tree], sample: &[usize], weighted: bool, costs: &mut FxHashMap<Tree, Score>) -> Result<()> {
+    fn score(
+        &mut self,
+        population: &[Tree],
+        sample: &[usize],
+        weighted: bool,
+        costs: &mut FxHashMap<Tree, Score>,
+    ) -> Result<()> {
         let unscored =
             population.iter().copied().filter(|tree| !costs.contains_key(tree)).sorted_unstable().dedup().collect_vec();
         if unscored.is_empty() {
@@ -140,9 +150,15 @@ self.score(&population, &sample, step == GENERATIONS || !resampled, &mut costs)?
         let standings = self.scorer.standings(&forest.program(&formulas), sample)?;
         for (position, tree) in unscored.into_iter().enumerate() {
             let results = || sample.iter().zip(&standings).map(|(&trial, standings)| (trial, standings[position]));
-            let weighed = results().map(|(trial, standing)| (&self.scorer.trials[trial], standing, if weighted { self.weights[trial] } else { 1.0 }));
-            let cost = self.fitness.cost(self.settings.preset, weighed) + self.settings.parsimony * f64::from(forest[tree].size);
-            let mut firsts = results().filter(|(_, standing)| standing.rank > 0.0).map(|(_, standing)| if standing.rank == 1.0 { 100.0 } else { 0.0 }).peekable();
+            let weighed = results().map(|(trial, standing)| {
+                (&self.scorer.trials[trial], standing, if weighted { self.weights[trial] } else { 1.0 })
+            });
+            let cost = self.fitness.cost(self.settings.preset, weighed)
+                + self.settings.parsimony * f64::from(forest[tree].size);
+            let mut firsts = results()
+                .filter(|(_, standing)| standing.rank > 0.0)
+                .map(|(_, standing)| if standing.rank == 1.0 { 100.0 } else { 0.0 })
+                .peekable();
             let top1 = firsts.peek().is_some().then(|| mean(firsts));
             costs.insert(tree, Score { cost, top1, usv: mean(results().map(|(_, standing)| standing.distinct)) });
         }

@@ -54,7 +54,9 @@ impl Fitness {
             };
             misranking / if self.exponent == 1.0 { uniqueness } else { uniqueness.powf(self.exponent) }
         };
-        let (sum, total) = results.fold((0.0, 0.0), |(sum, total), (trial, standing, weight)| (sum + weight * cost((trial, standing)), total + weight));
+        let (sum, total) = results.fold((0.0, 0.0), |(sum, total), (trial, standing, weight)| {
+            (sum + weight * cost((trial, standing)), total + weight)
+        });
         sum / total
     }
 }

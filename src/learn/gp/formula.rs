@@ -70,7 +70,8 @@ impl Formula {
     }
 
     pub(super) fn knows_functions(&self) -> bool {
- self.inputs.iter().any(|name| Inputs::is_for_functions(name)) }
+        self.inputs.iter().any(|name| Inputs::is_for_functions(name))
+    }
 
     pub fn check(&self) -> Result<()> {
         self.planted().map(drop)

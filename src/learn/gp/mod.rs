@@ -27,7 +27,10 @@ use serde::{Deserialize, Serialize};
 use trial::Trial;
 
 use super::{Control, Example, Model, Preset, Recipe, Start, Statistics, Trained, linear, model::Parameters, weighing};
-use crate::{domain::{Origin, Targets}, evidence::Inputs};
+use crate::{
+    domain::{Origin, Targets},
+    evidence::Inputs,
+};
 
 /// How much of the last generation is kept with a model.
 const SURVIVORS: usize = 20;
@@ -56,18 +59,28 @@ pub fn train(start: Start, examples: &[Example], recipe: Recipe, control: Contro
         let (functions, lines): (Vec<_>, Vec<_>) = examples.into_iter().partition(by_function);
         return joined(train(start, &lines, recipe, control)?, &train(start, &functions, recipe, control)?);
     }
+    let labelled = examples.len();
     let labels = weighing::weights(&examples).iter().sum::<f64>() / Origin::Person.weight();
     let (settings, inputs) = match base {
         _ if paper => (&evolution::PAPER, &Inputs::count_names()),
         // An input for function-only coverage would switch off all of such a base's own.
-        Some(base) if !base.formula.knows_functions() => (&evolution::DEFAULT, &Inputs::signal_names(false, recipe.without.as_slice())),
+        Some(base) if !base.formula.knows_functions() => {
+            (&evolution::DEFAULT, &Inputs::signal_names(false, recipe.without.as_slice()))
+        }
         _ => (&evolution::DEFAULT, &recipe.inputs(&examples)),
     };
-    let replay = start.replay.iter().filter(|own| examples.iter().any(|example| by_function(example) == by_function(own))).collect_vec();
+    let replay = start
+        .replay
+        .iter()
+        .filter(|own| examples.iter().any(|example| by_function(example) == by_function(own)))
+        .collect_vec();
     // A replayed failure asks for the base's own first choice, so that a correction pays for what it makes it forget.
     for (example, base) in replay.into_iter().cartesian_product(base) {
         let first = base.formula.scores(&example.case)?.into_iter().position_max_by(f64::total_cmp);
-        examples.push(Example { targets: Targets { confirmed: first.into_iter().collect(), rejected: Vec::new() }, ..example.clone() });
+        examples.push(Example {
+            targets: Targets { confirmed: first.into_iter().collect(), rejected: Vec::new() },
+            ..example.clone()
+        });
     }
     let weights = if paper { vec![1.0; examples.len()] } else { weighing::weights(&examples) };
     let trial = |example: &Example| {
@@ -90,14 +103,32 @@ pub fn train(start: Start, examples: &[Example], recipe: Recipe, control: Contro
         forest.apply(Operator::Add, base, correction)
     };
     let complete = |forest: &mut Forest, tree| if base.is_some() { corrected(forest, base_scores, tree) } else { tree };
-    let mut evolution = Evolution { settings, fitness: recipe.fitness, breeder, scorer, complete: &complete, weights, inputs, most_scored: if base.is_some() { SCORED_IN_FINE_TUNING } else { SCORED } };
+    let mut evolution = Evolution {
+        settings,
+        fitness: recipe.fitness,
+        breeder,
+        scorer,
+        complete: &complete,
+        weights,
+        inputs,
+        most_scored: if base.is_some() { SCORED_IN_FINE_TUNING } else { SCORED },
+    };
     let Evolved { trees, best_cost, evaluations } = evolution.run(&seeds, control)?;
 
     let (forest, mut names) = (&mut evolution.breeder.forest, inputs.to_vec());
     let winner = match base {
         Some(base) => {
             let base = base.formula.plant(forest, &mut names).context("the base formula is damaged")?;
-            if trees[0] == unchanged { base } else { corrected(forest, base, trees[0]) }
+            let changed = corrected(forest, base, trees[0]);
+            let surprise = |tree| {
+                let formula = Formula::new(forest, tree, &names);
+                examples[..labelled]
+                    .iter()
+                    .map(|example| Ok(example.targets.surprise(&formula.scores(&example.case)?)))
+                    .sum::<Result<f64>>()
+            };
+            // The fitness sees only ranks and ties, so its winner may yet make the labels less likely.
+            if trees[0] != unchanged && surprise(changed)? < surprise(base)? { changed } else { base }
         }
         None if paper => trees[0],
         None => {
@@ -128,7 +159,10 @@ fn joined(first: Trained, second: &Trained) -> Result<Trained> {
     let sum = forest.sum(&parts.into_iter().collect::<Option<Vec<_>>>().context("a formula is damaged")?);
     let lineage = Lineage { formula: Formula::new(&forest, sum, &names), population: Vec::new() };
     let evaluations = first.statistics.evaluations.zip(second.statistics.evaluations).map(|(a, b)| a + b);
-    Ok(Trained { model: Model::new(first.model.level, true, Parameters::Gp(lineage)), statistics: Statistics { evaluations, ..first.statistics } })
+    Ok(Trained {
+        model: Model::new(first.model.level, true, Parameters::Gp(lineage)),
+        statistics: Statistics { evaluations, ..first.statistics },
+    })
 }
 
 /// Those whose inputs all still exist.

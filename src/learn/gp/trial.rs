@@ -38,7 +38,7 @@ impl Trial {
         count_all: bool,
     ) -> Self {
         let mut columns = example.case.inputs.columns(inputs);
- columns.extend(extra.map(<[f64]>::to_vec));
+        columns.extend(extra.map(<[f64]>::to_vec));
         let mut entries = Entries { columns: vec![Vec::new(); columns.len()], ..Entries::default() };
         let of_candidate = (0..example.case.candidates.len())
             .map(|row| entries.add(columns.iter().map(|column| column[row]), 1))

@@ -6,7 +6,10 @@ use anyhow::Result;
 use itertools::Itertools;
 use rand::{RngExt, seq::IndexedRandom};
 use rand_chacha::ChaCha8Rng;
-use tch::{Device, Kind, Reduction, Tensor, nn::{self, OptimizerConfig}};
+use tch::{
+    Device, Kind, Reduction, Tensor,
+    nn::{self, OptimizerConfig},
+};
 
 use super::{
     augment::RATE,
@@ -45,9 +48,12 @@ struct SubGraph {
 impl SubGraph {
     fn new(graph: &Prepared, test: usize) -> Self {
         // Every test has the one kind here, or the network could read the verdict from its input.
-        let mut sub = Self { kinds: vec![PASSING_TEST.into()], edges: Vec::new(), origins: vec![graph.test_node(test)] };
+        let mut sub =
+            Self { kinds: vec![PASSING_TEST.into()], edges: Vec::new(), origins: vec![graph.test_node(test)] };
         let mut candidate_node = 0;
-        for (node, statement) in (graph.focus.len() as u32..).zip(&graph.graph.statements).filter(|(_, own)| own.tests >> test & 1 == 1) {
+        for (node, statement) in
+            (graph.focus.len() as u32..).zip(&graph.graph.statements).filter(|(_, own)| own.tests >> test & 1 == 1)
+        {
             if sub.origins[candidate_node] != statement.candidate {
                 candidate_node = sub.add(graph, statement.candidate);
             }
@@ -75,11 +81,17 @@ impl Attention {
             control.check()?;
             let batch = graphs.sample(random, FAILURES_PER_BATCH).collect_vec();
             let mut pair = |own: &Prepared| {
-                [0..own.graph.failing, own.graph.failing..own.graph.tests.len()].map(|tests| SubGraph::new(own, random.random_range(tests)))
+                [0..own.graph.failing, own.graph.failing..own.graph.tests.len()]
+                    .map(|tests| SubGraph::new(own, random.random_range(tests)))
             };
             let (logits, _) = network.forward(&batch.iter().flat_map(|graph| pair(graph)).collect_vec(), &mut dropout);
             let failed = Tensor::from_slice(&[1f32, 0.0].repeat(batch.len())).to(device);
-            optimizer.backward_step(&logits.binary_cross_entropy_with_logits::<Tensor>(&failed, None, None, Reduction::Mean));
+            optimizer.backward_step(&logits.binary_cross_entropy_with_logits::<Tensor>(
+                &failed,
+                None,
+                None,
+                Reduction::Mean,
+            ));
         }
         Ok(network)
     }
@@ -90,7 +102,10 @@ impl Attention {
 
     /// For each graph, in order, the edges of each failing test's sub-graph that get the least attention.
     pub fn unattended(&self, graphs: &[&Prepared]) -> Result<Vec<Vec<[u32; 2]>>> {
-        let failing = graphs.iter().enumerate().flat_map(|(owner, own)| (0..own.graph.failing).map(move |test| (owner, SubGraph::new(own, test))));
+        let failing = graphs
+            .iter()
+            .enumerate()
+            .flat_map(|(owner, own)| (0..own.graph.failing).map(move |test| (owner, SubGraph::new(own, test))));
         let (owners, subs): (Vec<_>, Vec<_>) = failing.unzip();
         let attention = Vec::<f32>::try_from(tch::no_grad(|| self.forward(&subs, &mut Dropout::off())).1)?;
         let (mut dropped, mut first) = (vec![Vec::new(); graphs.len()], 0);
@@ -99,7 +114,9 @@ impl Attention {
             let both_ways = |edge: usize| attention[first + edge] + attention[first + edge + edges];
             let weakest = (0..sub.edges.len()).sorted_by(|&a, &b| both_ways(a).total_cmp(&both_ways(b)));
             let count = (RATE * sub.edges.len() as f64).round() as usize;
-            dropped[owner].extend(weakest.take(count).map(|edge| [sub.origins[sub.edges[edge].0], sub.origins[sub.edges[edge].1]]));
+            dropped[owner].extend(
+                weakest.take(count).map(|edge| [sub.origins[sub.edges[edge].0], sub.origins[sub.edges[edge].1]]),
+            );
             first += sub.edges.len();
         }
         Ok(dropped.into_iter().map(|own| own.into_iter().sorted_unstable().dedup().collect()).collect())
@@ -164,14 +181,23 @@ mod tests {
     use rand::SeedableRng;
 
     use super::*;
-    use crate::{domain::StatementKind, evidence::{Graph, Statement}};
+    use crate::{
+        domain::StatementKind,
+        evidence::{Graph, Statement},
+    };
 
     /// Test 0 fails and test 1 passes. Both run every call, and `throwers` run the throw.
     fn graph(throwers: u32) -> Prepared<'static> {
         let statement = |candidate, kind, tests| Statement { candidate, kind, tests, lines: 1, ..Statement::default() };
         let calls = (0..19).map(|index| statement(index / 5, StatementKind::Call, 0b11));
         let statements = calls.chain([statement(3, StatementKind::Throw, throwers)]).collect();
-        Prepared::of(Graph { candidates: vec![Default::default(); 4], statements, failing: 1, tests: vec![String::new(); 2], ..Graph::default() })
+        Prepared::of(Graph {
+            candidates: vec![Default::default(); 4],
+            statements,
+            failing: 1,
+            tests: vec![String::new(); 2],
+            ..Graph::default()
+        })
     }
 
     fn trained_on(graph: &Prepared) -> Attention {
@@ -179,7 +205,10 @@ mod tests {
     }
 
     fn logits(network: &Attention, graph: &Prepared) -> Vec<f32> {
-        Vec::try_from(network.forward(&[SubGraph::new(graph, 0), SubGraph::new(graph, 1)], &mut Dropout::off()).0.detach()).unwrap()
+        Vec::try_from(
+            network.forward(&[SubGraph::new(graph, 0), SubGraph::new(graph, 1)], &mut Dropout::off()).0.detach(),
+        )
+        .unwrap()
     }
 
     #[test]
@@ -195,6 +224,9 @@ mod tests {
         let graph = graph(0b01);
         let dropped = trained_on(&graph).unattended(&[&graph]).unwrap().remove(0);
         assert_eq!(dropped.len(), 2);
-        assert!(dropped.iter().all(|edge| graph.edges().contains(edge) && edge[1] != graph.test_node(1)), "a passing test's edges stay");
+        assert!(
+            dropped.iter().all(|edge| graph.edges().contains(edge) && edge[1] != graph.test_node(1)),
+            "a passing test's edges stay"
+        );
     }
 }

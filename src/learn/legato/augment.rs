@@ -6,7 +6,10 @@ use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 use tch::Device;
 
-use super::{Dropped, Weights, attention::Attention, batch::degrees, layers::Parameters, prepared::Prepared, scheme::Augmentation};
+use super::{
+    Dropped, Weights, attention::Attention, batch::degrees, layers::Parameters, prepared::Prepared,
+    scheme::Augmentation,
+};
 use crate::evidence::Case;
 
 pub const RATE: f64 = 0.05;
@@ -17,7 +20,13 @@ const MAX_CHANCE: f64 = 0.7;
 
 impl Augmentation {
     /// `unattended` are the edges that the attention network drops, in order.
-    pub(super) fn apply(self, graph: &Prepared, unattended: &[[u32; 2]], rate: f64, random: &mut ChaCha8Rng) -> Vec<[u32; 2]> {
+    pub(super) fn apply(
+        self,
+        graph: &Prepared,
+        unattended: &[[u32; 2]],
+        rate: f64,
+        random: &mut ChaCha8Rng,
+    ) -> Vec<[u32; 2]> {
         let mut edges = graph.edges();
         match self {
             Self::None => {}
@@ -29,9 +38,16 @@ impl Augmentation {
             Self::Random => edges.retain(|_| !random.random_bool(rate)),
             Self::Centrality => {
                 let degrees = degrees(graph.kinds.len(), &edges);
-                let central = edges.iter().map(|&[a, b]| ((degrees[a as usize] + degrees[b as usize]) as f64 / 2.0).ln()).collect_vec();
-                let (top, mean) = (central.iter().copied().fold(0.0, f64::max), crate::domain::metrics::mean(central.iter().copied()));
-                let mut chances = central.iter().map(|own| if top - mean < 1e-9 { rate } else { rate * (top - own) / (top - mean) });
+                let central = edges
+                    .iter()
+                    .map(|&[a, b]| ((degrees[a as usize] + degrees[b as usize]) as f64 / 2.0).ln())
+                    .collect_vec();
+                let (top, mean) = (
+                    central.iter().copied().fold(0.0, f64::max),
+                    crate::domain::metrics::mean(central.iter().copied()),
+                );
+                let mut chances =
+                    central.iter().map(|own| if top - mean < 1e-9 { rate } else { rate * (top - own) / (top - mean) });
                 edges.retain(|_| !random.random_bool(chances.next().unwrap_or(0.0).min(MAX_CHANCE)));
             }
         }

@@ -33,7 +33,8 @@ impl<'a> Parameters<'a> {
     /// A fresh tensor is uniform within `spread` of `centre`.
     pub fn tensor(&mut self, name: &str, shape: &[i64], centre: f32, spread: f32) -> Result<Tensor> {
         if let Some(made) = self.store.root().get(name) {
- return Ok(made); }
+            return Ok(made);
+        }
         let size = shape.iter().product::<i64>() as usize;
         let values = match self.saved {
             Some(saved) => saved.get(name).with_context(|| format!("the model lacks its {name} weights"))?.clone(),
@@ -64,7 +65,11 @@ pub fn save(store: &VarStore) -> Result<BTreeMap<String, Vec<f32>>> {
 
 /// Something of each parameter, by its name.
 pub fn flatten(store: &VarStore, part: fn(&Tensor) -> Tensor) -> Result<BTreeMap<String, Vec<f32>>> {
-    store.variables().into_iter().map(|(name, tensor)| Ok((name, Vec::try_from(part(&tensor).flatten(0, -1))?))).collect()
+    store
+        .variables()
+        .into_iter()
+        .map(|(name, tensor)| Ok((name, Vec::try_from(part(&tensor).flatten(0, -1))?)))
+        .collect()
 }
 
 /// Moves each parameter of `slow` this share of the way to that of `fast`.

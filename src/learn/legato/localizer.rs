@@ -50,7 +50,8 @@ pub struct Pass {
 impl Localizer {
     /// Localizers that are made from the same parameters share their tensors.
     pub fn new(weights: &Weights, parameters: &mut Parameters) -> Result<Self> {
-        let blocks = (0..BLOCKS).map(|block| Block::new(parameters, &format!("block{block}"))).collect::<Result<_>>()?;
+        let blocks =
+            (0..BLOCKS).map(|block| Block::new(parameters, &format!("block{block}"))).collect::<Result<_>>()?;
         // A correction starts at zero, so that the network starts no worse than the linear score.
         let head_spread = if weights.linear.is_empty() { (WIDTH as f32).powf(-0.5) } else { 0.0 };
         Ok(Self {
@@ -74,15 +75,19 @@ impl Localizer {
         let mut cuts = Vec::new();
         for (position, block) in self.blocks.iter().enumerate() {
             let state = block.enter.apply(&block.norms[0].apply(&x));
-            let leaves = [x.detach(), state.detach(), batch.spread(&state)].map(|leaf| leaf.set_requires_grad(state.requires_grad()));
+            let leaves = [x.detach(), state.detach(), batch.spread(&state)]
+                .map(|leaf| leaf.set_requires_grad(state.requires_grad()));
             // After the last messages, only the candidates matter.
-            let needed = leaves.each_ref().map(|leaf| if position + 1 < BLOCKS { leaf.shallow_clone() } else { leaf.index_select(0, &batch.candidates) });
+            let needed = leaves.each_ref().map(|leaf| {
+                if position + 1 < BLOCKS { leaf.shallow_clone() } else { leaf.index_select(0, &batch.candidates) }
+            });
             let before = std::mem::replace(&mut x, block.update(needed, dropout));
             if state.requires_grad() {
                 cuts.push(([before, state], leaves));
             }
         }
-        let logits = batch.base.view(-1).index_add(0, &batch.places, &self.head.apply(&x).view(-1)).view_as(&batch.base);
+        let logits =
+            batch.base.view(-1).index_add(0, &batch.places, &self.head.apply(&x).view(-1)).view_as(&batch.base);
         Pass { logits, batch, cuts }
     }
 
@@ -93,7 +98,11 @@ impl Localizer {
         }
         let logits = tch::no_grad(|| self.forward(views, dropout).logits);
         let all = Vec::<f64>::try_from(logits.view(-1).to_kind(Kind::Double))?;
-        Ok(all.chunks(all.len() / views.len()).zip(views).map(|(row, (graph, _))| row[..graph.base.len()].to_vec()).collect())
+        Ok(all
+            .chunks(all.len() / views.len())
+            .zip(views)
+            .map(|(row, (graph, _))| row[..graph.base.len()].to_vec())
+            .collect())
     }
 }
 
@@ -123,7 +132,8 @@ impl Block {
     fn update(&self, [x, state, messages]: [Tensor; 3], dropout: &mut Dropout) -> Tensor {
         let [forget, input, candidate] = self.gates.apply_in_parts(&messages);
         // tanh, by way of the sigmoid, which libtorch computes several times faster.
-        let memory = (forget.sigmoid() * self.norms[1].apply(&state)).addcmul(&input.sigmoid(), &((candidate * 2.0).sigmoid() * 2.0 - 1.0));
+        let memory = (forget.sigmoid() * self.norms[1].apply(&state))
+            .addcmul(&input.sigmoid(), &((candidate * 2.0).sigmoid() * 2.0 - 1.0));
         let update = self.leave.apply(&dropout.add(state, memory));
         let x = self.norms[2].apply(&dropout.add(x, update));
         dropout.apply(x)

@@ -24,7 +24,8 @@ impl Fit {
         if shares.len() < 3 {
             return None;
         }
-        let (one, mut two) = (Mixture::fit(shares, &[vec![1.0; shares.len()]]), Mixture::fit(shares, &best_split(shares)));
+        let (one, mut two) =
+            (Mixture::fit(shares, &[vec![1.0; shares.len()]]), Mixture::fit(shares, &best_split(shares)));
         two.0.sort_by(|a, b| a.mean.total_cmp(&b.mean));
         Some(Self { bic_one: one.bic(shares), bic_two: two.bic(shares), components: two.0 })
     }
@@ -114,4 +115,3 @@ fn best_split(values: &[f64]) -> [Vec<f64>; 2] {
     let (_, cut) = cuts.max_by(|a, b| a.0.total_cmp(&b.0)).expect("there are at least two values");
     [false, true].map(|high| values.iter().map(|&value| f64::from((value >= cut) == high)).collect())
 }
-

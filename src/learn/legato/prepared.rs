@@ -44,9 +44,12 @@ impl<'a> Prepared<'a> {
     pub fn new(case: &'a Case, weights: &Weights) -> Self {
         let columns = case.inputs.columns(weights.linear.keys());
         let base = linear::scores(&weights.linear, &columns, case.candidates.len());
-        let best = (0..base.len()).k_largest_by(weights.focus.unwrap_or(usize::MAX).min(base.len()), |&a, &b| base[a].total_cmp(&base[b]).then(b.cmp(&a)));
+        let best = (0..base.len()).k_largest_by(weights.focus.unwrap_or(usize::MAX).min(base.len()), |&a, &b| {
+            base[a].total_cmp(&base[b]).then(b.cmp(&a))
+        });
         let focus = best.sorted_unstable().collect_vec();
-        let mut graph = if focus.len() < base.len() { Cow::Owned(case.graph.keep(&focus)) } else { Cow::Borrowed(&case.graph) };
+        let mut graph =
+            if focus.len() < base.len() { Cow::Owned(case.graph.keep(&focus)) } else { Cow::Borrowed(&case.graph) };
         let with_changes = weights.graph == Some(GraphKind::Depgraph);
         if with_changes && graph.candidates.iter().any(|node| !node.reached) {
             graph.to_mut().prune();
@@ -56,7 +59,10 @@ impl<'a> Prepared<'a> {
             let changes = [node.modifications.ln_1p(), node.churn / most_churn].into_iter().filter(|_| with_changes);
             columns.iter().map(move |column| column[row] as f32).chain([node.correlation]).chain(changes)
         });
-        let inputs = graph.statements.iter().map(|own| [own.ochiai, (own.passing as f32).ln_1p() / 4.0, (own.lines as f32).ln()]);
+        let inputs = graph
+            .statements
+            .iter()
+            .map(|own| [own.ochiai, (own.passing as f32).ln_1p() / 4.0, (own.lines as f32).ln()]);
         Self {
             base: base.iter().map(|&score| score as f32).collect(),
             candidate_inputs: candidate_inputs.collect(),
@@ -72,7 +78,15 @@ impl<'a> Prepared<'a> {
     pub fn of(graph: Graph) -> Self {
         let (focus, kinds) = ((0..graph.candidates.len()).collect_vec(), kinds(&graph));
         let (base, candidate_inputs) = (vec![0.0; focus.len()], vec![0.0; focus.len()]);
-        Self { base, focus, candidate_inputs, kinds, statement_inputs: Vec::new(), graph: Cow::Owned(graph), kind: None }
+        Self {
+            base,
+            focus,
+            candidate_inputs,
+            kinds,
+            statement_inputs: Vec::new(),
+            graph: Cow::Owned(graph),
+            kind: None,
+        }
     }
 
     pub fn test_node(&self, test: usize) -> u32 {
@@ -84,15 +98,27 @@ impl<'a> Prepared<'a> {
         let (first, mut edges) = (self.focus.len() as u32, Vec::new());
         for (node, statement) in (first..).zip(&self.graph.statements) {
             edges.push([node, statement.candidate]);
-            edges.extend((0..self.graph.tests.len()).filter(|test| statement.tests >> test & 1 == 1).map(|test| [node, self.test_node(test)]));
+            edges.extend(
+                (0..self.graph.tests.len())
+                    .filter(|test| statement.tests >> test & 1 == 1)
+                    .map(|test| [node, self.test_node(test)]),
+            );
         }
-        edges.extend(self.graph.nesting.iter().filter(|_| self.kind.is_some()).map(|edge| edge.map(|statement| first + statement)));
+        edges.extend(
+            self.graph
+                .nesting
+                .iter()
+                .filter(|_| self.kind.is_some())
+                .map(|edge| edge.map(|statement| first + statement)),
+        );
         edges.extend(self.graph.calls.iter().filter(|_| self.kind == Some(GraphKind::Depgraph)));
         edges
     }
 
     pub fn name(&self, case: &Case, node: u32) -> String {
-        let method = |candidate: u32| case.methods.get(self.focus[candidate as usize]).map_or("a method", |(method, _)| &method.name);
+        let method = |candidate: u32| {
+            case.methods.get(self.focus[candidate as usize]).map_or("a method", |(method, _)| &method.name)
+        };
         match (node as usize).checked_sub(self.focus.len()).map(|position| self.graph.statements.get(position)) {
             None => method(node).into(),
             Some(Some(statement)) => format!("{}:{}", method(statement.candidate), statement.number),

@@ -20,7 +20,8 @@ use crate::learn::{Example, Recipe};
 /// Without dropout. The losses and the gradient are those of the first batch of each kind.
 pub fn probe(weights: &Weights, examples: &[Example], recipe: Recipe) -> Result<Value> {
     ensure!(!weights.attention.is_empty(), "this model has no attention network");
-    let (device, scheme) = (recipe.device.resolve()?, Scheme { labeller: weights.labeller, ..Scheme::of(recipe.preset) });
+    let (device, scheme) =
+        (recipe.device.resolve()?, Scheme { labeller: weights.labeller, ..Scheme::of(recipe.preset) });
     let graphs = examples.iter().map(|example| Prepared::new(&example.case, weights)).collect_vec();
     let mut parameters = Parameters::new(device.into(), &weights.tensors, 0);
     let attention = Attention::new(Parameters::new(device.into(), &weights.attention, 0))?;
@@ -38,7 +39,12 @@ pub fn probe(weights: &Weights, examples: &[Example], recipe: Recipe) -> Result<
             lessons.push(lesson(graph, example));
         }
     }
-    let losses = worker.learn(&lessons.iter().take(BATCH).collect_vec(), &mut unlabelled.iter_mut().take(BATCH).collect_vec(), scheme, scheme.weight)?;
+    let losses = worker.learn(
+        &lessons.iter().take(BATCH).collect_vec(),
+        &mut unlabelled.iter_mut().take(BATCH).collect_vec(),
+        scheme,
+        scheme.weight,
+    )?;
     Ok(json!({
         "device": device.to_string(),
         "settings": { "batch": BATCH, "rate": LEARNING_RATE, "decay": WEIGHT_DECAY, "dropout": DROPOUT, "weight": scheme.weight, "labeller": scheme.labeller },

@@ -53,12 +53,32 @@ pub struct Scheme {
     pub agreement: bool,
 }
 
-const PUBLISHED: Scheme = Scheme { augmentation: Augmentation::Attention, labeller: Labeller::Mixture, weight: 0.01, warm_up: false, teacher: false, soft: false, agreement: false };
+const PUBLISHED: Scheme = Scheme {
+    augmentation: Augmentation::Attention,
+    labeller: Labeller::Mixture,
+    weight: 0.01,
+    warm_up: false,
+    teacher: false,
+    soft: false,
+    agreement: false,
+};
 
 const BASELINES: [(&str, Scheme); 4] = [
     ("supervised", Scheme { augmentation: Augmentation::None, labeller: Labeller::None, ..PUBLISHED }),
-    ("pi-model", Scheme { augmentation: Augmentation::Centrality, labeller: Labeller::Consistency, weight: 1.0, warm_up: true, ..PUBLISHED }),
-    ("pseudo-labeling", Scheme { augmentation: Augmentation::None, labeller: Labeller::Top, weight: 0.1, warm_up: true, ..PUBLISHED }),
+    (
+        "pi-model",
+        Scheme {
+            augmentation: Augmentation::Centrality,
+            labeller: Labeller::Consistency,
+            weight: 1.0,
+            warm_up: true,
+            ..PUBLISHED
+        },
+    ),
+    (
+        "pseudo-labeling",
+        Scheme { augmentation: Augmentation::None, labeller: Labeller::Top, weight: 0.1, warm_up: true, ..PUBLISHED },
+    ),
     ("fixmatch", Scheme { augmentation: Augmentation::Centrality, labeller: Labeller::Threshold, ..PUBLISHED }),
 ];
 
@@ -87,7 +107,9 @@ impl Scheme {
 
     /// A baseline, or `legato/` and parts joined by `+`.
     pub fn named(name: &str) -> Option<Self> {
-        let Some(parts) = name.strip_prefix("legato/") else { return BASELINES.iter().find(|known| known.0 == name).map(|known| known.1) };
+        let Some(parts) = name.strip_prefix("legato/") else {
+            return BASELINES.iter().find(|known| known.0 == name).map(|known| known.1);
+        };
         parts.split('+').try_fold(PUBLISHED, |mut scheme, part| {
             PARTS.iter().find(|known| known.0 == part)?.1(&mut scheme);
             Some(scheme)
@@ -95,17 +117,22 @@ impl Scheme {
     }
 
     pub fn names() -> Vec<String> {
-        BASELINES.iter().map(|known| known.0.to_owned()).chain(PARTS.iter().map(|known| format!("legato/{}", known.0))).collect()
+        BASELINES
+            .iter()
+            .map(|known| known.0.to_owned())
+            .chain(PARTS.iter().map(|known| format!("legato/{}", known.0)))
+            .collect()
     }
 
     /// `progress` runs from 0 to 1 over the epochs.
     pub fn weight_at(&self, progress: f64) -> f64 {
-        self.weight * match (self.warm_up, self.labeller) {
-            (false, _) => 1.0,
-            // Laine and Aila's ramp, and Lee's.
-            (true, Labeller::Consistency) => (-5.0 * (1.0 - progress).powi(2)).exp(),
-            (true, _) => (3.0 * progress - 1.0).clamp(0.0, 1.0),
-        }
+        self.weight
+            * match (self.warm_up, self.labeller) {
+                (false, _) => 1.0,
+                // Laine and Aila's ramp, and Lee's.
+                (true, Labeller::Consistency) => (-5.0 * (1.0 - progress).powi(2)).exp(),
+                (true, _) => (3.0 * progress - 1.0).clamp(0.0, 1.0),
+            }
     }
 }
 
@@ -131,7 +158,8 @@ impl Labeller {
                 Box::new(move |share| fit.is_high(share) && (self != Self::Confident || share >= CONFIDENT))
             }
         };
-        let mut chosen: Vec<_> = allowed.into_iter().zip(shares.iter().copied()).filter(|&(_, share)| is_chosen(share)).collect();
+        let mut chosen: Vec<_> =
+            allowed.into_iter().zip(shares.iter().copied()).filter(|&(_, share)| is_chosen(share)).collect();
         chosen.sort_by(|a, b| b.1.total_cmp(&a.1));
         chosen
     }
@@ -163,7 +191,10 @@ mod tests {
 
     #[test]
     fn the_mixture_takes_every_peak_and_the_confident_rule_only_a_lone_one() {
-        assert_eq!([Mixture, Confident, Threshold, Top].map(|labeller| chosen(labeller, &with_peaks(&[7]), &[])), [[7]; 4]);
+        assert_eq!(
+            [Mixture, Confident, Threshold, Top].map(|labeller| chosen(labeller, &with_peaks(&[7]), &[])),
+            [[7]; 4]
+        );
         assert_eq!(chosen(Mixture, &with_peaks(&[7, 20, 55]), &[]), [7, 20, 55]);
         assert!(chosen(Confident, &with_peaks(&[7, 20, 55]), &[]).is_empty());
     }

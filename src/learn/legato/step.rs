@@ -44,32 +44,49 @@ pub struct Worker {
 
 impl Worker {
     /// Adds the gradient to the parameters', and returns the labelled and the unlabelled loss, still on the device.
-    pub fn learn(&mut self, lessons: &[&Lesson], unlabelled: &mut [&mut Unlabelled], scheme: Scheme, weight: f64) -> Result<Tensor> {
+    pub fn learn(
+        &mut self,
+        lessons: &[&Lesson],
+        unlabelled: &mut [&mut Unlabelled],
+        scheme: Scheme,
+        weight: f64,
+    ) -> Result<Tensor> {
         let guesses = self.guess(unlabelled, scheme)?;
         let rate = if scheme.labeller == Labeller::Threshold { STRONG_RATE } else { RATE };
         let mut views: Vec<View> = lessons.iter().map(|lesson| (lesson.graph, lesson.graph.edges())).collect();
         let mut targets = lessons.iter().map(|lesson| &lesson.targets).collect_vec();
         for (failure, guess) in unlabelled.iter().zip(&guesses).filter(|(_, guess)| !guess.is_empty() && weight > 0.0) {
-            views.push((failure.graph, scheme.augmentation.apply(failure.graph, &failure.unattended, rate, &mut self.random)));
+            views.push((
+                failure.graph,
+                scheme.augmentation.apply(failure.graph, &failure.unattended, rate, &mut self.random),
+            ));
             targets.push(guess);
         }
         if views.is_empty() {
             return Ok(Tensor::zeros([2], (Kind::Float, self.localizer.device())));
         }
         let pass = self.localizer.forward(&views, &mut self.dropout);
-        let (width, split) = (pass.logits.size()[1] as usize, [lessons.len() as i64, (views.len() - lessons.len()) as i64]);
+        let (width, split) =
+            (pass.logits.size()[1] as usize, [lessons.len() as i64, (views.len() - lessons.len()) as i64]);
         let table = |rows: usize, cells: &mut dyn Iterator<Item = (usize, usize, f32)>| {
             let mut values = vec![0.0; rows * width];
             cells.for_each(|(row, column, value)| values[row * width + column] = value);
             Tensor::from_slice(&values).view([rows as i64, width as i64]).to(pass.logits.device())
         };
-        let mut cells = targets.iter().enumerate().flat_map(|(row, own)| own.iter().map(move |&(column, value)| (row, column, value as f32)));
-        let (wanted, log_shares) = (table(views.len(), &mut cells).split_with_sizes(split, 0), pass.logits.log_softmax(1, None).split_with_sizes(split, 0));
+        let mut cells = targets
+            .iter()
+            .enumerate()
+            .flat_map(|(row, own)| own.iter().map(move |&(column, value)| (row, column, value as f32)));
+        let (wanted, log_shares) = (
+            table(views.len(), &mut cells).split_with_sizes(split, 0),
+            pass.logits.log_softmax(1, None).split_with_sizes(split, 0),
+        );
         let mut labelled = -(&wanted[0] * &log_shares[0]).sum(None);
         let has_rejections = |lesson: &&Lesson| (1..lesson.graph.base.len()).contains(&lesson.rejected.len());
         if lessons.iter().any(has_rejections) {
             let rows = lessons.iter().enumerate().filter(|(_, lesson)| has_rejections(lesson));
-            let mut cells = rows.flat_map(|(row, lesson)| lesson.rejected.iter().map(move |&column| (row, column, ABSENT)));
+            let mut cells =
+                rows.flat_map(|(row, lesson)| lesson.rejected.iter().map(move |&column| (row, column, ABSENT)));
             labelled -= (&log_shares[0] + table(lessons.len(), &mut cells)).logsumexp([1], false).sum(None);
         }
         let unlabelled = match scheme.labeller {
@@ -83,12 +100,15 @@ impl Worker {
 
     /// Each failure's targets. They come from the graph as it is, and are asked of an augmented one.
     fn guess(&mut self, unlabelled: &mut [&mut Unlabelled], scheme: Scheme) -> Result<Vec<Vec<(usize, f64)>>> {
-        let (perturbed, mut off) = (matches!(scheme.labeller, Labeller::Consistency | Labeller::Threshold), Dropout::off());
+        let (perturbed, mut off) =
+            (matches!(scheme.labeller, Labeller::Consistency | Labeller::Threshold), Dropout::off());
         let views = unlabelled.iter().map(|failure| {
-            let augmented = perturbed.then(|| scheme.augmentation.apply(failure.graph, &failure.unattended, RATE, &mut self.random));
+            let augmented = perturbed
+                .then(|| scheme.augmentation.apply(failure.graph, &failure.unattended, RATE, &mut self.random));
             (failure.graph, augmented.unwrap_or_else(|| failure.graph.edges()))
         });
-        let (views, dropout) = (views.collect_vec(), if scheme.labeller == Labeller::Consistency { &mut self.dropout } else { &mut off });
+        let (views, dropout) =
+            (views.collect_vec(), if scheme.labeller == Labeller::Consistency { &mut self.dropout } else { &mut off });
         let predictions = self.teacher.as_ref().unwrap_or(&self.localizer).predict(&views, dropout)?;
         let guess = |(failure, logits): (&mut &mut Unlabelled, Vec<f64>)| {
             if scheme.labeller == Labeller::Consistency {

@@ -20,7 +20,10 @@ use super::{
 };
 use crate::{
     domain::metrics,
-    learn::{Control, Device, Example, Kind, Model, Preset, Progress, Recipe, Start, Statistics, Trained, device, hold_out, linear, model, weighing},
+    learn::{
+        Control, Device, Example, Kind, Model, Preset, Progress, Recipe, Start, Statistics, Trained, device, hold_out,
+        linear, model, weighing,
+    },
 };
 
 // The authors' settings.
@@ -34,7 +37,7 @@ const FOCUS: usize = 24;
 /// Training ends after this many epochs without a better validation loss.
 const PATIENCE: usize = 8;
 const TEACHER_DECAY: f64 = 0.98;
-/// In fine-tuning, the base model counts for this many labelled failures.
+/// In fine-tuning, the base model counts for labelled failures of this weight.
 const BASE_WORTH: f64 = 40.0;
 
 /// The epochs, and the most that one takes of the labelled, the unlabelled, the replayed and the validating failures.
@@ -54,15 +57,35 @@ pub fn train(start: Start, examples: &[Example], recipe: Recipe, control: Contro
     // A network this size soon learns a few hundred failures by heart, so some are kept back to pick its epoch.
     let (training, validation) = if paper { (examples.to_vec(), Vec::new()) } else { hold_out(examples, 5, 8) };
     let fresh = Weights { graph: Some(recipe.graph), focus: (!paper).then_some(FOCUS), ..Weights::default() };
-    let weights = Weights { linear: fit_linear(&training), labeller: scheme.labeller, ..base.cloned().unwrap_or(fresh) };
-    let limits = if paper { PUBLISHED } else if base.is_some() { FINE_TUNING } else { FROM_SCRATCH };
+    let weights =
+        Weights { linear: fit_linear(&training), labeller: scheme.labeller, ..base.cloned().unwrap_or(fresh) };
+    let limits = if paper {
+        PUBLISHED
+    } else if base.is_some() {
+        FINE_TUNING
+    } else {
+        FROM_SCRATCH
+    };
     let limits = (recipe.epochs.unwrap_or(limits.0), limits.1);
-    let course = Course { weights: &weights, base, training: &training, validation: &validation, replay: start.replay, scheme, limits };
-    let ((mut weights, statistics), warnings) = device::with_fallback(recipe.device.resolve()?, |device, parts| course.run(device, parts, recipe.seed, control))?;
+    let course = Course {
+        weights: &weights,
+        base,
+        training: &training,
+        validation: &validation,
+        replay: start.replay,
+        scheme,
+        limits,
+    };
+    let ((mut weights, statistics), warnings) = device::with_fallback(recipe.device.resolve()?, |device, parts| {
+        course.run(device, parts, recipe.seed, control)
+    })?;
     if !validation.is_empty() {
         weights.linear = fit_linear(examples);
     }
-    Ok(Trained { model: Model::new(examples[0].case.level, true, model::Parameters::Legato(weights)), statistics: Statistics { warnings, ..statistics } })
+    Ok(Trained {
+        model: Model::new(examples[0].case.level, true, model::Parameters::Legato(weights)),
+        statistics: Statistics { warnings, ..statistics },
+    })
 }
 
 struct Course<'a> {
@@ -76,20 +99,31 @@ struct Course<'a> {
 }
 
 pub fn lesson<'a>(graph: &'a Prepared, example: &'a Example) -> Lesson<'a> {
-    Lesson { graph, targets: example.targets.confirmed.iter().map(|&candidate| (candidate, 1.0)).collect(), rejected: &example.targets.rejected }
+    Lesson {
+        graph,
+        targets: example.targets.confirmed.iter().map(|&candidate| (candidate, 1.0)).collect(),
+        rejected: &example.targets.rejected,
+    }
 }
 
 impl<'a> Course<'a> {
     /// On a GPU, a batch is taken in so many `parts`, one after the other.
     fn run(&self, device: Device, parts: usize, seed: u64, control: Control) -> Result<(Weights, Statistics)> {
-        let (weights, scheme, (epochs, [most_labelled, most_unlabelled, most_replayed, most_validating])) = (self.weights, self.scheme, self.limits);
+        let (weights, scheme, (epochs, [most_labelled, most_unlabelled, most_replayed, most_validating])) =
+            (self.weights, self.scheme, self.limits);
         let mut random = ChaCha8Rng::seed_from_u64(seed);
-        let prepare = |examples: &'a [Example]| examples.par_iter().map(|example| Prepared::new(&example.case, weights)).collect::<Vec<_>>();
-        let validation = weighing::draw(&weighing::weights(self.validation), most_validating, &mut random).into_iter().map(|drawn| &self.validation[drawn]);
+        let prepare = |examples: &'a [Example]| {
+            examples.par_iter().map(|example| Prepared::new(&example.case, weights)).collect::<Vec<_>>()
+        };
+        let validation = weighing::draw(&weighing::weights(self.validation), most_validating, &mut random)
+            .into_iter()
+            .map(|drawn| &self.validation[drawn]);
         let validation = validation.map(|example| (Prepared::new(&example.case, weights), example)).collect_vec();
         let (graphs, replayed) = (prepare(self.training), prepare(self.replay));
-        let labelled = graphs.iter().zip(self.training).zip(weighing::weights(self.training)).filter(|(_, weight)| *weight > 0.0);
-        let (lessons, chances): (Vec<_>, Vec<_>) = labelled.map(|((graph, example), weight)| (lesson(graph, example), weight)).unzip();
+        let labelled =
+            graphs.iter().zip(self.training).zip(weighing::weights(self.training)).filter(|(_, weight)| *weight > 0.0);
+        let (lessons, chances): (Vec<_>, Vec<_>) =
+            labelled.map(|((graph, example), weight)| (lesson(graph, example), weight)).unzip();
         let reminders = self.reminders(&replayed)?;
         // Its own generator, so that every scheme sees the labelled failures in the same order.
         let mut own_random = ChaCha8Rng::seed_from_u64(random.random());
@@ -98,23 +132,43 @@ impl<'a> Course<'a> {
         let mut parameters = Parameters::new(device.into(), &weights.tensors, seed);
         let mut slow = Parameters::new(device.into(), &weights.tensors, seed);
         let worker = |_| {
-            let (localizer, teacher) = (Localizer::new(weights, &mut parameters)?, scheme.teacher.then(|| Localizer::new(weights, &mut slow)).transpose()?);
-            anyhow::Ok(Worker { localizer, teacher, dropout: Dropout::new(DROPOUT, random.random()), random: ChaCha8Rng::seed_from_u64(random.random()) })
+            let (localizer, teacher) = (
+                Localizer::new(weights, &mut parameters)?,
+                scheme.teacher.then(|| Localizer::new(weights, &mut slow)).transpose()?,
+            );
+            anyhow::Ok(Worker {
+                localizer,
+                teacher,
+                dropout: Dropout::new(DROPOUT, random.random()),
+                random: ChaCha8Rng::seed_from_u64(random.random()),
+            })
         };
         // Two gradients add up the same in either order, and so a seed fixes the result. Three would not.
         let mut workers: Vec<Worker> = (0..if device == Device::Cpu { 2 } else { 1 }).map(worker).try_collect()?;
         // Adam's step does not shrink with the evidence for it, so a few labels are given a small share of the rate. At
         // the full rate the network learns them by heart, and is then as sure of its wrong guesses as of its right ones.
         let is_bounded = self.base.is_some() || (!weights.linear.is_empty() && validation.is_empty());
-        let trust = if is_bounded { chances.iter().sum::<f64>() / (chances.iter().sum::<f64>() + 2.0 * BASE_WORTH) } else { 1.0 };
-        let mut optimizer = nn::Adam { wd: WEIGHT_DECAY, ..Default::default() }.build(&parameters.store, LEARNING_RATE * trust)?;
+        let trust = if is_bounded {
+            chances.iter().sum::<f64>() / (chances.iter().sum::<f64>() + 2.0 * BASE_WORTH)
+        } else {
+            1.0
+        };
+        let mut optimizer =
+            nn::Adam { wd: WEIGHT_DECAY, ..Default::default() }.build(&parameters.store, LEARNING_RATE * trust)?;
 
         let mut best = (judge(&mut workers, &validation)?.0, 0, layers::save(&parameters.store)?);
         let (mut seconds, mut epochs_run) = (0.0, 0);
         for epoch in 1..=epochs {
             let began = Instant::now();
-            let mut taught = weighing::draw(&chances, most_labelled, &mut random).into_iter().map(|drawn| &lessons[drawn]).collect_vec();
-            taught.extend(weighing::draw(&vec![1.0; reminders.len()], most_replayed, &mut random).into_iter().map(|drawn| &reminders[drawn]));
+            let mut taught = weighing::draw(&chances, most_labelled, &mut random)
+                .into_iter()
+                .map(|drawn| &lessons[drawn])
+                .collect_vec();
+            taught.extend(
+                weighing::draw(&vec![1.0; reminders.len()], most_replayed, &mut random)
+                    .into_iter()
+                    .map(|drawn| &reminders[drawn]),
+            );
             taught.shuffle(&mut random);
             unlabelled.shuffle(&mut own_random);
             let pool = unlabelled.len().min(most_unlabelled);
@@ -124,7 +178,10 @@ impl<'a> Course<'a> {
             for step in 0..steps {
                 control.check()?;
                 let taught = &taught[nth_batch(step, taught.len())];
-                let mut guessed = unlabelled[nth_batch(step, pool)].iter_mut().filter(|_| scheme.labeller != Labeller::None).collect_vec();
+                let mut guessed = unlabelled[nth_batch(step, pool)]
+                    .iter_mut()
+                    .filter(|_| scheme.labeller != Labeller::None)
+                    .collect_vec();
                 let (count, length) = (workers.len() * parts, guessed.len());
                 let mut rest = &mut guessed[..];
                 let shares = (0..count).map(|part| {
@@ -133,7 +190,10 @@ impl<'a> Course<'a> {
                 });
                 optimizer.zero_grad();
                 for shares in shares.collect_vec().chunks_mut(workers.len()) {
-                    let learned = workers.par_iter_mut().zip(shares).map(|(worker, (taught, guessed))| worker.learn(taught, guessed, scheme, weight));
+                    let learned = workers
+                        .par_iter_mut()
+                        .zip(shares)
+                        .map(|(worker, (taught, guessed))| worker.learn(taught, guessed, scheme, weight));
                     losses.extend(learned.collect::<Result<Vec<_>>>()?);
                 }
                 optimizer.step();
@@ -150,7 +210,17 @@ impl<'a> Course<'a> {
                 let own = graphs.iter().zip(self.training).filter(|(_, example)| !example.targets.confirmed.is_empty());
                 top1 = judge(&mut workers, &own.take(most_validating).collect_vec())?.1;
             }
-            (control.report)(Progress { kind: Kind::Legato, device, unit: "epoch", step: epoch, steps: epochs, loss, top1, usv: None, formula: None });
+            (control.report)(Progress {
+                kind: Kind::Legato,
+                device,
+                unit: "epoch",
+                step: epoch,
+                steps: epochs,
+                loss,
+                top1,
+                usv: None,
+                formula: None,
+            });
             if validation.is_empty() || validation_loss < best.0 {
                 best = (validation_loss, epoch, layers::save(&parameters.store)?);
             } else if epoch - best.1 >= PATIENCE {
@@ -159,7 +229,11 @@ impl<'a> Course<'a> {
         }
         let looked_at = &unlabelled[..unlabelled.len().min(most_unlabelled)];
         let accepted = looked_at.iter().filter(|failure| !failure.chosen.is_empty()).count();
-        let counts = PseudoLabelCounts { accepted, abstained: looked_at.len() - accepted, methods: looked_at.iter().map(|failure| failure.chosen.len()).sum() };
+        let counts = PseudoLabelCounts {
+            accepted,
+            abstained: looked_at.len() - accepted,
+            methods: looked_at.iter().map(|failure| failure.chosen.len()).sum(),
+        };
         let statistics = Statistics {
             device: device.to_string(),
             epoch_seconds: Some(seconds / epochs_run.max(1) as f64),
@@ -173,15 +247,30 @@ impl<'a> Course<'a> {
     fn reminders<'b>(&self, graphs: &'b [Prepared]) -> Result<Vec<Lesson<'b>>> {
         let Some(base) = self.base else { return Ok(Vec::new()) };
         let reminder = |(graph, example): (&'b Prepared, &Example)| {
-            Ok(Lesson { graph, targets: metrics::softmax(&super::scores(base, &example.case)?).into_iter().enumerate().collect(), rejected: &[] })
+            Ok(Lesson {
+                graph,
+                targets: metrics::softmax(&super::scores(base, &example.case)?).into_iter().enumerate().collect(),
+                rejected: &[],
+            })
         };
         graphs.par_iter().zip(self.replay).map(reminder).collect()
     }
 
     /// Also returns the attention network, which is trained unless the base has one.
-    fn unlabelled<'b>(&'b self, graphs: &'b [Prepared], device: Device, random: &mut ChaCha8Rng, control: Control) -> Result<(BTreeMap<String, Vec<f32>>, Vec<Unlabelled<'b>>)> {
+    fn unlabelled<'b>(
+        &'b self,
+        graphs: &'b [Prepared],
+        device: Device,
+        random: &mut ChaCha8Rng,
+        control: Control,
+    ) -> Result<(BTreeMap<String, Vec<f32>>, Vec<Unlabelled<'b>>)> {
         let unconfirmed = graphs.iter().zip(self.training).filter(|(_, example)| example.targets.confirmed.is_empty());
-        let failure = |(graph, example): (&'b Prepared, &'b Example)| Unlabelled { graph, rejected: &example.targets.rejected, unattended: Vec::new(), chosen: Vec::new() };
+        let failure = |(graph, example): (&'b Prepared, &'b Example)| Unlabelled {
+            graph,
+            rejected: &example.targets.rejected,
+            unattended: Vec::new(),
+            chosen: Vec::new(),
+        };
         let mut unlabelled = unconfirmed.map(failure).collect_vec();
         let mut attention = self.weights.attention.clone();
         if self.scheme.augmentation == Augmentation::Attention {
@@ -201,16 +290,25 @@ impl<'a> Course<'a> {
 }
 
 /// The mean loss, and Top-1 in percent.
-fn judge<'a, G: std::borrow::Borrow<Prepared<'a>> + Sync>(workers: &mut [Worker], failures: &[(G, &Example)]) -> Result<(f64, Option<f64>)> {
+fn judge<'a, G: std::borrow::Borrow<Prepared<'a>> + Sync>(
+    workers: &mut [Worker],
+    failures: &[(G, &Example)],
+) -> Result<(f64, Option<f64>)> {
     let share = failures.len().div_ceil(workers.len()).max(1);
     let predict = |(worker, failures): (&mut Worker, &[(G, &Example)])| {
         let views = failures.iter().map(|(graph, _)| (graph.borrow(), graph.borrow().edges())).collect_vec();
-        views.chunks(BATCH).map(|views| worker.localizer.predict(views, &mut Dropout::off())).flatten_ok().collect::<Result<Vec<_>>>()
+        views
+            .chunks(BATCH)
+            .map(|views| worker.localizer.predict(views, &mut Dropout::off()))
+            .flatten_ok()
+            .collect::<Result<Vec<_>>>()
     };
-    let logits = workers.par_iter_mut().zip(failures.par_chunks(share)).map(predict).collect::<Result<Vec<_>>>()?.concat();
-    let all = || logits.iter().zip(failures).map(|(logits, (_, example))| (logits, &example.targets.confirmed));
-    let losses = all().map(|(logits, confirmed)| metrics::log_sum_exp(logits.iter().copied()) - metrics::log_sum_exp(confirmed.iter().map(|&own| logits[own])));
-    let firsts = all().map(|(logits, confirmed)| if metrics::first_rank(logits, confirmed) == Some(1) { 100.0 } else { 0.0 });
+    let logits =
+        workers.par_iter_mut().zip(failures.par_chunks(share)).map(predict).collect::<Result<Vec<_>>>()?.concat();
+    let all = || logits.iter().zip(failures).map(|(logits, (_, example))| (logits, &example.targets));
+    let losses = all().map(|(logits, targets)| targets.surprise(logits));
+    let firsts = all()
+        .map(|(logits, targets)| if metrics::first_rank(logits, &targets.confirmed) == Some(1) { 100.0 } else { 0.0 });
     Ok((metrics::mean(losses), (!failures.is_empty()).then(|| metrics::mean(firsts))))
 }
 

@@ -16,7 +16,8 @@ impl App {
     pub(super) fn take(&mut self, event: Event) {
         let key = event.as_key_press_event();
         let action = key.and_then(|key| self.keymap.action(key));
-        let is_typing = self.prompt.is_some() && !key.is_some_and(|key| key.modifiers.contains(KeyModifiers::CONTROL) && action.is_some());
+        let is_typing = self.prompt.is_some()
+            && !key.is_some_and(|key| key.modifiers.contains(KeyModifiers::CONTROL) && action.is_some());
         if let Some(waiting) = &mut self.waiting {
             match action.filter(|_| !is_typing) {
                 Some(Action::Quit | Action::Help | Action::Suspend) if waiting.is_empty() => {}
@@ -72,7 +73,10 @@ impl App {
         if self.overlay.is_some() {
             return self.act(if wheel == 0 { Action::Back } else { Action::Move(wheel) });
         }
-        let Some(&(area, target)) = self.targets.iter().find(|(area, _)| area.contains(Position::new(column, row))) else { return };
+        let Some(&(area, target)) = self.targets.iter().find(|(area, _)| area.contains(Position::new(column, row)))
+        else {
+            return;
+        };
         match (target, wheel) {
             (Target::Tab(screen), 0) => self.act(Action::Show(screen)),
             (Target::Tab(_), _) => {}
@@ -98,7 +102,9 @@ impl App {
         match (action, &self.overlay) {
             (Action::Quit, _) => self.effects.push_back(Effect::Quit),
             (Action::Suspend, _) => self.effects.push_back(Effect::Suspend),
-            (Action::Help, Some(Overlay::Help)) | (Action::Output, Some(Overlay::Output)) | (Action::Back, Some(_)) => self.overlay = None,
+            (Action::Help, Some(Overlay::Help)) | (Action::Output, Some(Overlay::Output)) | (Action::Back, Some(_)) => {
+                self.overlay = None
+            }
             (Action::Help, _) => self.show(Overlay::Help),
             (Action::Show(screen), _) => self.switch_to(screen),
             (Action::Train, _) => self.request(Request::Train),
@@ -111,7 +117,9 @@ impl App {
             }
             (Action::Page(pages), Some(_)) => self.act(Action::Move(pages * self.page as isize)),
             (Action::Move(rows), Some(Overlay::Output)) => self.scroll(Pane::Output, rows),
-            (Action::Move(rows), Some(Overlay::Menu(_, choices))) => self.overlay_scroll = moved(self.overlay_scroll, rows, choices.len()),
+            (Action::Move(rows), Some(Overlay::Menu(_, choices))) => {
+                self.overlay_scroll = moved(self.overlay_scroll, rows, choices.len())
+            }
             (Action::Move(rows), Some(_)) => self.overlay_scroll = self.overlay_scroll.saturating_add_signed(rows),
             (Action::Enter, Some(Overlay::Menu(_, choices))) => {
                 let choice = choices.get(self.overlay_scroll).map(|(_, choice)| choice.clone());
@@ -164,9 +172,18 @@ impl App {
                     self.request(Request::Open(Some(failure)));
                 }
             }
-            Pane::Source => self.listing.iter_mut().for_each(|listing| listing.cursor = moved(listing.cursor, rows, listing.numbers.len())),
+            Pane::Source => self
+                .listing
+                .iter_mut()
+                .for_each(|listing| listing.cursor = moved(listing.cursor, rows, listing.numbers.len())),
             Pane::Output => self.output_scroll = self.output_scroll.saturating_add_signed(rows),
-            Pane::List => self.row = moved(self.row, rows, if self.screen == Screen::Models { self.board.models.len() } else { self.items.len() }),
+            Pane::List => {
+                self.row = moved(
+                    self.row,
+                    rows,
+                    if self.screen == Screen::Models { self.board.models.len() } else { self.items.len() },
+                )
+            }
         }
     }
 }

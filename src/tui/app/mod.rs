@@ -178,7 +178,10 @@ impl App {
 
     /// Whether the open failure is the one that this screen is about.
     pub(super) fn is_open(&self) -> bool {
-        self.board.open.as_ref().is_some_and(|open| self.screen == Screen::Triage || self.wanted() == Some(open.stored.id))
+        self.board
+            .open
+            .as_ref()
+            .is_some_and(|open| self.screen == Screen::Triage || self.wanted() == Some(open.stored.id))
     }
 
     fn hear(&mut self, event: Event) {
@@ -257,7 +260,8 @@ impl App {
             (self.view, self.asked) = (view, None);
             self.request(Request::View(view));
         } else if let Some((failure, newest)) = self.bookmark.take_if(|_| self.screen == Screen::Triage) {
-            let overtaken = newest.is_some_and(|run| self.board.failures.first().is_some_and(|first| first.run.id != run));
+            let overtaken =
+                newest.is_some_and(|run| self.board.failures.first().is_some_and(|first| first.run.id != run));
             self.request(Request::Open(Some(failure).filter(|_| !overtaken)));
         } else if wanted.is_some() && wanted != open && wanted != self.asked {
             self.asked = wanted;

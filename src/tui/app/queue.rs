@@ -17,12 +17,16 @@ impl App {
     pub(super) fn refresh_queue(&mut self) {
         let (Some(survey), Screen::Label) = (&self.survey, self.screen) else { return };
         let Queue { passed, current, upcoming } = &mut self.queue;
-        let unanswered = self.board.failures.iter().filter(|stored| !self.board.ledger.is_answered(&stored.failure.key));
+        let unanswered =
+            self.board.failures.iter().filter(|stored| !self.board.ledger.is_answered(&stored.failure.key));
         let mut open: HashSet<i64> = unanswered.map(|stored| stored.id).collect();
         for question in passed.iter().chain(&*current) {
             question.alike.iter().chain([&question.failure]).for_each(|failure| _ = open.remove(failure));
         }
-        let narrowed = |question: &Question| Question { alike: question.alike.iter().copied().filter(|id| open.contains(id)).collect(), ..question.clone() };
+        let narrowed = |question: &Question| Question {
+            alike: question.alike.iter().copied().filter(|id| open.contains(id)).collect(),
+            ..question.clone()
+        };
         *upcoming = survey.queue.iter().filter(|question| open.contains(&question.failure)).map(narrowed).collect();
         if current.is_none() && !upcoming.is_empty() {
             *current = Some(upcoming.remove(0));
@@ -46,7 +50,12 @@ impl App {
         let Queue { passed, current, .. } = &mut self.queue;
         let known = passed.extract_if(.., |question| question.failure == stored.id).next();
         let known = known.or(current.take_if(|question| question.failure == stored.id));
-        *current = known.or(Some(Question { failure: stored.id, title: stored.failure.title(), alike: Vec::new(), worth: None }));
+        *current = known.or(Some(Question {
+            failure: stored.id,
+            title: stored.failure.title(),
+            alike: Vec::new(),
+            worth: None,
+        }));
         self.refresh_queue();
     }
 }

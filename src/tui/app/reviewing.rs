@@ -42,7 +42,9 @@ impl App {
         let is_open = |item: &Item| {
             let Some(claim) = item.claim() else { return true };
             let mut labels = self.board.ledger.standing(&claim.key).filter_map(Entry::label);
-            labels.find(|label| label.method == claim.method).is_none_or(|label| item.origin() == Origin::Review && label.origin != Origin::Review)
+            labels
+                .find(|label| label.method == claim.method)
+                .is_none_or(|label| item.origin() == Origin::Review && label.origin != Origin::Review)
         };
         let all = itertools::chain!(
             review.disputes.iter().cloned().map(Item::Dispute),
@@ -51,7 +53,8 @@ impl App {
         );
         let mut items = all.filter(is_open).collect_vec();
         if let Some(selected) = self.items.get(self.row).filter(|item| is_open(item)) {
-            let found = items.iter().position(|item| (item.claim(), item.failure()) == (selected.claim(), selected.failure()));
+            let found =
+                items.iter().position(|item| (item.claim(), item.failure()) == (selected.claim(), selected.failure()));
             self.row = found.unwrap_or(self.row.min(items.len()));
             items.splice(self.row..self.row, found.is_none().then(|| selected.clone()));
         }

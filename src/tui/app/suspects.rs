@@ -39,7 +39,8 @@ impl App {
             || pair.is_some_and(|(before, open)| {
                 // A ranking of half a run, which nobody has touched, is no place worth keeping.
                 let placeholder = before.stored.run.provisional && !self.engaged;
-                let shares_a_test = before.stored.failure.names.iter().any(|name| open.stored.failure.names.contains(name));
+                let shares_a_test =
+                    before.stored.failure.names.iter().any(|name| open.stored.failure.names.contains(name));
                 !placeholder && shares_a_test && self.screen == Screen::Triage
             });
         if !same_failure {
@@ -48,12 +49,14 @@ impl App {
             self.visit = None;
         }
         if !same_tests {
-            (self.suspects, self.output_scroll, self.engaged, self.filter) = (TableState::default(), 0, false, String::new());
+            (self.suspects, self.output_scroll, self.engaged, self.filter) =
+                (TableState::default(), 0, false, String::new());
         }
         self.shown = self.filtered();
         self.suspects.select(Some(0));
         if let Some(was) = was.filter(|_| same_tests) {
-            let _ = self.select(|now| now.method == was.method && now.start_line == was.start_line) || self.select(|now| now.method == was.method);
+            let _ = self.select(|now| now.method == was.method && now.start_line == was.start_line)
+                || self.select(|now| now.method == was.method);
             if self.suspect().is_some_and(|now| now.label == Some(Judgement::Reject) && was.label != now.label) {
                 self.suspects.select(Some(position.min(self.shown.len() - 1)));
             }
@@ -62,7 +65,8 @@ impl App {
 
     /// A search selects its best match. When it ends, the selection stays.
     pub(super) fn refilter(&mut self) {
-        let was = self.suspect().filter(|_| self.filter.is_empty()).map(|suspect| (suspect.position, suspect.start_line));
+        let was =
+            self.suspect().filter(|_| self.filter.is_empty()).map(|suspect| (suspect.position, suspect.start_line));
         self.shown = self.filtered();
         self.suspects.select(Some(0));
         self.select(|suspect| was == Some((suspect.position, suspect.start_line)));
@@ -77,12 +81,18 @@ impl App {
         let (mut matcher, mut letters) = (Matcher::new(Config::DEFAULT), Vec::new());
         let mut fit = |name: &str| pattern.score(Utf32Str::new(name, &mut letters), &mut matcher);
         // A match in the file's name counts for least.
-        let suspects = ranking.suspects.iter().filter_map(|suspect| Some((fit(&suspect.name).or(fit(&suspect.file).map(|_| 0))?, suspect.clone())));
+        let suspects = ranking
+            .suspects
+            .iter()
+            .filter_map(|suspect| Some((fit(&suspect.name).or(fit(&suspect.file).map(|_| 0))?, suspect.clone())));
         let mut found = suspects.collect_vec();
         if analysis.case.level == Level::Method {
             let suspected: HashSet<u32> = ranking.suspects.iter().map(|suspect| suspect.position).collect();
-            let others = (0..).zip(&run.methods).filter(|(position, method)| !suspected.contains(position) && !run.file_of(method).is_test_code);
-            let best = others.filter_map(|(position, method)| Some((fit(&method.name)?, position))).k_largest(OTHERS_FOUND);
+            let others = (0..)
+                .zip(&run.methods)
+                .filter(|(position, method)| !suspected.contains(position) && !run.file_of(method).is_test_code);
+            let best =
+                others.filter_map(|(position, method)| Some((fit(&method.name)?, position))).k_largest(OTHERS_FOUND);
             found.extend(best.map(|(fit, position)| {
                 let other = Suspect::unranked(run, position);
                 (fit, Suspect { label: self.board.ledger.verdict(&stored.failure.key, &other.method), ..other })
@@ -96,10 +106,13 @@ impl App {
         match action {
             Action::Judge(verdict) => self.judge(verdict, verdict == Judgement::Confirm),
             Action::Also => self.judge(Judgement::Confirm, false),
-            Action::AcceptFix if open.fix.is_empty() => self.tell("no fix is known yet: its tests have not passed since an edit"),
+            Action::AcceptFix if open.fix.is_empty() => {
+                self.tell("no fix is known yet: its tests have not passed since an edit")
+            }
             Action::AcceptFix => self.decide(open.fix[..].into()),
             Action::Dismiss => {
-                let choice = |kind: RemarkKind| (kind.words().to_owned(), Choice::Decide(Decision::Remark(kind, String::new())));
+                let choice =
+                    |kind: RemarkKind| (kind.words().to_owned(), Choice::Decide(Decision::Remark(kind, String::new())));
                 let choices = [RemarkKind::BadTest, RemarkKind::Flaky, RemarkKind::Environment].map(choice);
                 self.show(Overlay::Menu("Not a code fault".into(), choices.into()));
             }
@@ -184,13 +197,18 @@ impl App {
     }
 
     pub(super) fn load_listing(&mut self) {
-        let wanted = self.visit.map(|method| (method, 0)).or(self.suspect().map(|suspect| (suspect.position, suspect.hottest_line)));
+        let wanted = self
+            .visit
+            .map(|method| (method, 0))
+            .or(self.suspect().map(|suspect| (suspect.position, suspect.hottest_line)));
         let (Some(open), Some((method, line))) = (&self.board.open, wanted) else { return self.listing = None };
         if self.listing.as_ref().is_some_and(|listing| listing.of == (open.stored.id, method, line)) {
             return;
         }
         let mut listing = Listing::new(open, method, line);
-        if let Some(before) = self.listing.take().filter(|before| before.method == listing.method && before.run != listing.run) {
+        if let Some(before) =
+            self.listing.take().filter(|before| before.method == listing.method && before.run != listing.run)
+        {
             listing.scroll = before.scroll;
         }
         self.effects.push_back(Effect::Highlight(listing.text.clone()));

@@ -26,7 +26,8 @@ use crate::{
 pub fn header(frame: &mut Frame, area: Rect, app: &mut App) {
     let mut tabs = Line::from(" whodunit ".bold().cyan());
     for screen in [Screen::Triage, Screen::Label, Screen::Review, Screen::Models] {
-        let tab = Span::from(format!(" {} {screen:?} ", app.keymap.hint(Action::Show(screen)).map_or("", |(key, _)| key)));
+        let tab =
+            Span::from(format!(" {} {screen:?} ", app.keymap.hint(Action::Show(screen)).map_or("", |(key, _)| key)));
         app.targets.push((Rect { x: tabs.width() as u16, width: tab.width() as u16, ..area }, Target::Tab(screen)));
         tabs.push_span(if screen == app.screen { tab.reversed().bold() } else { tab });
     }
@@ -90,9 +91,29 @@ pub fn footer(frame: &mut Frame, area: Rect, app: &App) {
         (Some(_), _) => vec![Action::Back, Action::Move(1)],
         (None, Screen::Triage) if app.board.open.is_none() => vec![Action::RunTests],
         (None, Screen::Triage) => {
-            vec![confirm, reject, Action::Undo, Action::Edit, Action::Filter, Action::RunTests, Action::Jump, Action::Debug, Action::Output, Action::NextLevel]
+            vec![
+                confirm,
+                reject,
+                Action::Undo,
+                Action::Edit,
+                Action::Filter,
+                Action::RunTests,
+                Action::Jump,
+                Action::Debug,
+                Action::Output,
+                Action::NextLevel,
+            ]
         }
-        (None, Screen::Label) => vec![confirm, reject, Action::Failure(1), Action::Undo, Action::Filter, Action::Dismiss, Action::Also, Action::Note],
+        (None, Screen::Label) => vec![
+            confirm,
+            reject,
+            Action::Failure(1),
+            Action::Undo,
+            Action::Filter,
+            Action::Dismiss,
+            Action::Also,
+            Action::Note,
+        ],
         (None, Screen::Review) => vec![confirm, reject, Action::Undo, Action::Move(1), Action::Enter, Action::Output],
         (None, Screen::Models) => vec![Action::Pin, Action::RollBack, Action::Train, Action::Move(1)],
     };
@@ -124,8 +145,11 @@ pub fn time_left(app: &App, kind: Kind) -> Option<u64> {
 }
 
 fn progress(app: &App, began: Instant) -> Line<'static> {
-    let Some((_, latest)) = app.curves.last().filter(|(time, _)| *time >= began) else { return "training…".cyan().into() };
-    let history: Vec<_> = app.curves.iter().map(|(_, progress)| progress).filter(|progress| progress.kind == latest.kind).collect();
+    let Some((_, latest)) = app.curves.last().filter(|(time, _)| *time >= began) else {
+        return "training…".cyan().into();
+    };
+    let history: Vec<_> =
+        app.curves.iter().map(|(_, progress)| progress).filter(|progress| progress.kind == latest.kind).collect();
     let losses = || history.iter().map(|progress| progress.loss);
     let (low, high) = (losses().fold(f64::MAX, f64::min), losses().fold(f64::MIN, f64::max));
     let bar = |loss: f64| ['▁', '▂', '▃', '▄', '▅', '▆', '▇'][((loss - low) / (high - low) * 6.0) as usize];

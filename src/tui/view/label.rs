@@ -14,7 +14,10 @@ use crate::{
     domain::{Record, text::count},
     report,
     review::Question,
-    tui::{App, app::{Pane, Queue, Target}},
+    tui::{
+        App,
+        app::{Pane, Queue, Target},
+    },
 };
 
 pub const HISTORY_ROWS: u16 = 3;
@@ -42,7 +45,10 @@ pub fn queue(frame: &mut Frame, area: Rect, app: &mut App) {
             0 => "".into(),
             alike => format!("×{}", alike + 1).into(),
         };
-        Row::new([Cell::from(tail(&question.title, usize::from(area.width.saturating_sub(9)))), Line::from(state).right_aligned().into()])
+        Row::new([
+            Cell::from(tail(&question.title, usize::from(area.width.saturating_sub(9)))),
+            Line::from(state).right_aligned().into(),
+        ])
     };
     let rows = before.iter().chain(current).chain(upcoming).take(area.height.into()).map(row);
     let focused = app.focus == Pane::Failures;
@@ -71,8 +77,19 @@ fn history_lines(app: &App, key: Option<&str>, rows: usize) -> Vec<Line<'static>
     let records = newest().filter(is_own).chain(newest().filter(|record| !is_own(record)));
     let line = |record: &Record| {
         let place = if is_own(&record) { "here, " } else { "" };
-        let said = if record.undone.is_some() { format!("{} (undone)", record.entry).dim() } else { record.entry.to_string().into() };
-        Line::from(vec![said, format!("  {place}{}, {}", record.entry.author(), report::time(record.entry.time())).dim()])
+        let said = if record.undone.is_some() {
+            format!("{} (undone)", record.entry).dim()
+        } else {
+            record.entry.to_string().into()
+        };
+        Line::from(vec![
+            said,
+            format!("  {place}{}, {}", record.entry.author(), report::time(record.entry.time())).dim(),
+        ])
     };
-    records.dedup_by(|a, b| a.entry.time() == b.entry.time() && a.entry.failure() != b.entry.failure()).take(rows).map(line).collect()
+    records
+        .dedup_by(|a, b| a.entry.time() == b.entry.time() && a.entry.failure() != b.entry.failure())
+        .take(rows)
+        .map(line)
+        .collect()
 }

@@ -16,7 +16,10 @@ use ratatui::{
 };
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::{App, app::{Overlay, Pane, Screen, Target}};
+use super::{
+    App,
+    app::{Overlay, Pane, Screen, Target},
+};
 
 pub fn draw(frame: &mut Frame, app: &mut App) {
     let (banner, notice) = (chrome::banner(app), chrome::notice(app));
@@ -38,7 +41,8 @@ pub fn draw(frame: &mut Frame, app: &mut App) {
         Some(Overlay::Help) => popup(frame, body, app, "Keys", help(app)),
         Some(Overlay::RunFailure) => popup(frame, body, app, "The tests did not run", app.run_failure.clone().into()),
         Some(Overlay::Menu(title, choices)) => {
-            let width = choices.iter().map(|(text, _)| text.width()).fold(title.width() + 1, usize::max).min(200) as u16;
+            let width =
+                choices.iter().map(|(text, _)| text.width()).fold(title.width() + 1, usize::max).min(200) as u16;
             let area = body.centered(Length(width + 5), Length(choices.len().min(100) as u16 + 2));
             let rows = choices.iter().map(|(text, _)| Row::new([&**text]));
             frame.render_widget(Clear, area);
@@ -80,12 +84,20 @@ fn list(frame: &mut Frame, area: Rect, app: &mut App, title: &str, table: Table,
     let [_, rows] = Layout::vertical([Length(header), Fill(1)]).areas(inside(area));
     app.page = usize::from(rows.height).max(1);
     let mut state = TableState::new().with_offset(app.row - app.row % app.page).with_selected(app.row);
-    frame.render_stateful_widget(selectable(table, true).block(pane(title, true).padding(Padding::right(1))), area, &mut state);
+    frame.render_stateful_widget(
+        selectable(table, true).block(pane(title, true).padding(Padding::right(1))),
+        area,
+        &mut state,
+    );
     app.targets.push((rows, Target::Pane(Pane::List, state.offset())));
 }
 
 fn selectable(table: Table, focused: bool) -> Table {
-    table.highlight_symbol("▸").row_highlight_style(if focused { Style::new().bold().cyan() } else { Style::new().bold() })
+    table.highlight_symbol("▸").row_highlight_style(if focused {
+        Style::new().bold().cyan()
+    } else {
+        Style::new().bold()
+    })
 }
 
 fn popup(frame: &mut Frame, area: Rect, app: &mut App, title: &str, text: Text) {

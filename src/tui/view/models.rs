@@ -18,26 +18,50 @@ use crate::{
 };
 
 pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
-    let note = app.board.models.get(app.row).map(|version| format!("{} v{} {}", version.model, version.version, version.note));
+    let note = app.board.models.get(app.row).map(|version| {
+        format!("{} v{} {}{}", version.model, version.version, if version.shipped { "is " } else { "" }, version.note)
+    });
     let formula = app.curves.iter().rev().find_map(|(_, progress)| progress.formula.as_ref().map(ToString::to_string));
-    let [curves_area, formula_area, table_area, note_area] =
-        Layout::vertical([Length(area.height * 2 / 5), Length(if formula.is_some() { 4 } else { 0 }), Fill(1), Length(4)]).areas(area);
-    for (kind, area) in [Kind::Gp, Kind::Legato].into_iter().zip(Layout::horizontal([Fill(1); 2]).areas::<2>(curves_area)) {
+    let [curves_area, formula_area, table_area, note_area] = Layout::vertical([
+        Length(area.height * 2 / 5),
+        Length(if formula.is_some() { 4 } else { 0 }),
+        Fill(1),
+        Length(4),
+    ])
+    .areas(area);
+    for (kind, area) in
+        [Kind::Gp, Kind::Legato].into_iter().zip(Layout::horizontal([Fill(1); 2]).areas::<2>(curves_area))
+    {
         curves(frame, area, app, kind);
     }
-    frame.render_widget(wrapped(formula.unwrap_or_default()).block(pane("GP's best formula; in a fine-tune, its correction", false)), formula_area);
-    frame.render_widget(wrapped(note.unwrap_or_default()).block(pane("Check · cost is about log2 of the fault's rank", false)), note_area);
+    frame.render_widget(
+        wrapped(formula.unwrap_or_default()).block(pane("GP's best formula; in a fine-tune, its correction", false)),
+        formula_area,
+    );
+    frame.render_widget(
+        wrapped(note.unwrap_or_default()).block(pane("Check · cost is about log2 of the fault's rank", false)),
+        note_area,
+    );
 
     let (header, rows) = (&report::MODEL_COLUMNS[..5], app.board.models.iter().map(report::model_row).collect_vec());
-    let widths = header.iter().enumerate().map(|(column, name)| Length(rows.iter().map(|row| row[column].width()).fold(name.len(), usize::max) as u16));
-    let table = Table::new(rows.iter().map(|row| Row::new(row[..5].to_vec())), widths).header(Row::new(header.to_vec()).dim());
+    let widths = header
+        .iter()
+        .enumerate()
+        .map(|(column, name)| Length(rows.iter().map(|row| row[column].width()).fold(name.len(), usize::max) as u16));
+    let table =
+        Table::new(rows.iter().map(|row| Row::new(row[..5].to_vec())), widths).header(Row::new(header.to_vec()).dim());
     list(frame, table_area, app, "Versions", table.column_spacing(2), 1);
 }
 
 fn curves(frame: &mut Frame, area: Rect, app: &App, kind: Kind) {
-    let history = app.curves.iter().map(|(_, progress)| progress).filter(|progress| progress.kind == kind).collect_vec();
+    let history =
+        app.curves.iter().map(|(_, progress)| progress).filter(|progress| progress.kind == kind).collect_vec();
     let Some(latest) = history.last() else {
-        let idle = if Kind::AVAILABLE.contains(&kind) { "Its curves show here while it trains, after a label.".into() } else { format!("None here: {NEEDS_TORCH}.") };
+        let idle = if Kind::AVAILABLE.contains(&kind) {
+            "Its curves show here while it trains, after a label.".into()
+        } else {
+            format!("None here: {NEEDS_TORCH}.")
+        };
         return frame.render_widget(wrapped(idle.dim()).block(pane(kind.to_string(), false)), area);
     };
     let left = chrome::time_left(app, kind).map(|left| format!(" · {left} s left")).unwrap_or_default();
@@ -50,13 +74,23 @@ fn curves(frame: &mut Frame, area: Rect, app: &App, kind: Kind) {
         latest.usv.map(|usv| format!("  uSV {usv:.0}")).unwrap_or_default().into(),
     ];
     frame.render_widget(Paragraph::new(ratatui::text::Line::from(figures.to_vec())), figures_area);
-    let measures: [(fn(&Progress) -> Option<f64>, Style, usize); 2] = [(|own| Some(own.loss), Style::new().red(), 2), (|own| own.top1, Style::new().green(), 0)];
-    for ((measure, style, digits), area) in measures.into_iter().zip(Layout::horizontal([Fill(1); 2]).spacing(1).areas::<2>(charts_area)) {
-        let points = history.iter().filter_map(|progress| Some((progress.step as f64, measure(progress)?))).collect_vec();
+    let measures: [(fn(&Progress) -> Option<f64>, Style, usize); 2] =
+        [(|own| Some(own.loss), Style::new().red(), 2), (|own| own.top1, Style::new().green(), 0)];
+    for ((measure, style, digits), area) in
+        measures.into_iter().zip(Layout::horizontal([Fill(1); 2]).spacing(1).areas::<2>(charts_area))
+    {
+        let points =
+            history.iter().filter_map(|progress| Some((progress.step as f64, measure(progress)?))).collect_vec();
         let Some((low, high)) = points.iter().map(|point| point.1).minmax().into_option() else { continue };
         let bounds = if high - low < 1e-9 { [0.0, (2.0 * high).max(1.0)] } else { [low, high] };
         let line = Dataset::default().data(&points).graph_type(GraphType::Line).marker(Marker::Braille).style(style);
-        let y_axis = Axis::default().bounds(bounds).labels(bounds.map(|end| format!("{end:.digits$}").dim())).style(Style::new().dim());
-        frame.render_widget(Chart::new(vec![line]).x_axis(Axis::default().bounds([0.0, latest.steps as f64])).y_axis(y_axis), area);
+        let y_axis = Axis::default()
+            .bounds(bounds)
+            .labels(bounds.map(|end| format!("{end:.digits$}").dim()))
+            .style(Style::new().dim());
+        frame.render_widget(
+            Chart::new(vec![line]).x_axis(Axis::default().bounds([0.0, latest.steps as f64])).y_axis(y_axis),
+            area,
+        );
     }
 }

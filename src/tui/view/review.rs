@@ -31,17 +31,25 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
 
     let [left, right] = Layout::horizontal([Length(super::side_width(area)), Fill(1)]).areas(rest);
     let authors_height = (review.authors.len() as u16 + 3).min(rest.height / 3);
-    let [list_area, authors_area] = Layout::vertical([Fill(1), Length(if review.authors.is_empty() { 0 } else { authors_height })]).areas(left);
+    let [list_area, authors_area] =
+        Layout::vertical([Fill(1), Length(if review.authors.is_empty() { 0 } else { authors_height })]).areas(left);
     let rows = review.authors.iter().map(|own| {
-        Row::new([own.author.clone()].into_iter().chain([own.confirmed, own.rejected, own.in_conflict].map(|count| count.to_string())))
+        Row::new(
+            [own.author.clone()]
+                .into_iter()
+                .chain([own.confirmed, own.rejected, own.in_conflict].map(|count| count.to_string())),
+        )
     });
-    let authors = Table::new(rows, [Fill(1), Length(3), Length(3), Length(8)]).header(Row::new(["", "✓", "✗", "conflict"]).dim());
+    let authors =
+        Table::new(rows, [Fill(1), Length(3), Length(3), Length(8)]).header(Row::new(["", "✓", "✗", "conflict"]).dim());
     frame.render_widget(authors.block(pane("Authors", false)), authors_area);
 
     let row = |item: &Item| match item {
         Item::Dispute(dispute) => Row::new(["dispute".red(), dispute.claim.method.name.clone().into()]),
         Item::Audit(claim) => Row::new(["audit".cyan(), claim.method.name.clone().into()]),
-        Item::Guess(guess) => Row::new([if guess.chosen.is_empty() { "abstain" } else { "guess" }.dim(), guess.title.clone().into()]),
+        Item::Guess(guess) => {
+            Row::new([if guess.chosen.is_empty() { "abstain" } else { "guess" }.dim(), guess.title.clone().into()])
+        }
     };
     let table = Table::new(app.items.iter().map(row).collect_vec(), [Length(7), Fill(1)]);
     list(frame, list_area, app, "To judge and to inspect", table, 0);
@@ -50,19 +58,38 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     match (app.items.get(app.row).cloned(), explanation) {
         (Some(Item::Guess(_)), Some(explanation)) => explain(frame, right, &explanation),
         (Some(Item::Dispute(dispute)), _) => {
-            ask(frame, right, app, format!("Is {} at fault in {}? {}.", dispute.claim.method.name, dispute.claim.title, dispute.views.join("; ")));
+            ask(
+                frame,
+                right,
+                app,
+                format!(
+                    "Is {} at fault in {}? {}.",
+                    dispute.claim.method.name,
+                    dispute.claim.title,
+                    dispute.views.join("; ")
+                ),
+            );
         }
         (Some(Item::Audit(claim)), _) => {
-            ask(frame, right, app, format!("The model guesses that {} is at fault in {}. Is it?", claim.method.name, claim.title));
+            ask(
+                frame,
+                right,
+                app,
+                format!("The model guesses that {} is at fault in {}. Is it?", claim.method.name, claim.title),
+            );
         }
         (Some(_), None) => frame.render_widget(pane("…", false), right),
-        (None, _) => frame.render_widget(wrapped("No failure is unanswered, and nothing is disputed.").block(pane("Nothing to judge", false)), right),
+        (None, _) => frame.render_widget(
+            wrapped("No failure is unanswered, and nothing is disputed.").block(pane("Nothing to judge", false)),
+            right,
+        ),
     }
 }
 
 fn ask(frame: &mut Frame, area: Rect, app: &mut App, question: String) {
     let question = wrapped(question);
-    let [top, rest] = Layout::vertical([Length(question.line_count(area.width.saturating_sub(4)) as u16 + 2), Fill(1)]).areas(area);
+    let [top, rest] =
+        Layout::vertical([Length(question.line_count(area.width.saturating_sub(4)) as u16 + 2), Fill(1)]).areas(area);
     frame.render_widget(question.block(pane("Question", false)), top);
     let claimed = app.items[app.row].claim().map(|claim| &claim.method);
     if app.is_open() && app.listing.as_ref().map(|listing| &listing.method) == claimed {
@@ -72,9 +99,14 @@ fn ask(frame: &mut Frame, area: Rect, app: &mut App, question: String) {
 
 fn explain(frame: &mut Frame, area: Rect, explanation: &Explanation) {
     let block = pane(format!("Probabilities · {}", explanation.title), false);
-    let lines = report::review::verdict(explanation).into_iter().chain(report::review::dropped(explanation)).map(Line::from).collect_vec();
+    let lines = report::review::verdict(explanation)
+        .into_iter()
+        .chain(report::review::dropped(explanation))
+        .map(Line::from)
+        .collect_vec();
     let inner = block.inner(area);
-    let [chart_area, text_area] = Layout::vertical([Fill(1), Length((lines.len() as u16).min(inner.height / 2))]).areas(inner);
+    let [chart_area, text_area] =
+        Layout::vertical([Fill(1), Length((lines.len() as u16).min(inner.height / 2))]).areas(inner);
     frame.render_widget(block, area);
     frame.render_widget(Paragraph::new(lines), text_area);
 
@@ -83,13 +115,25 @@ fn explain(frame: &mut Frame, area: Rect, explanation: &Explanation) {
     let (end, top) = (bars.len() as f64 + 0.5, bars.first().map_or(1.0, |first| first.1));
     let components = explanation.mixture.iter().flat_map(|fit| &fit.components);
     let means = components.map(|component| [(0.5, component.mean), (end, component.mean)]).collect_vec();
-    let level = |(mean, name)| Dataset::default().data(mean).name(name).graph_type(GraphType::Line).marker(Marker::Braille).cyan();
+    let level = |(mean, name)| {
+        Dataset::default().data(mean).name(name).graph_type(GraphType::Line).marker(Marker::Braille).cyan()
+    };
     let bar = |bars, marker| Dataset::default().data(bars).graph_type(GraphType::Bar).marker(marker);
     let levels = means.iter().map(|mean| &mean[..]).zip(["low mean", "high mean"]).map(level);
     let datasets = levels.chain([bar(others, Marker::Dot), bar(chosen, Marker::Block).name("chosen").red()]).collect();
     let chart = Chart::new(datasets)
-        .x_axis(Axis::default().bounds([0.5, end]).labels(["1".into(), format!("rank {}", bars.len())]).style(Style::new().dim()))
-        .y_axis(Axis::default().bounds([0.0, top]).labels(["0".into(), format!("{:.0}%", 100.0 * top)]).style(Style::new().dim()))
+        .x_axis(
+            Axis::default()
+                .bounds([0.5, end])
+                .labels(["1".into(), format!("rank {}", bars.len())])
+                .style(Style::new().dim()),
+        )
+        .y_axis(
+            Axis::default()
+                .bounds([0.0, top])
+                .labels(["0".into(), format!("{:.0}%", 100.0 * top)])
+                .style(Style::new().dim()),
+        )
         .hidden_legend_constraints((Percentage(40), Percentage(70)));
     frame.render_widget(chart, chart_area);
 }

@@ -12,7 +12,10 @@ use unicode_width::UnicodeWidthStr;
 use super::{more, pane, tail};
 use crate::{
     evidence::Counts,
-    tui::{App, app::{Pane, Screen, Target}},
+    tui::{
+        App,
+        app::{Pane, Screen, Target},
+    },
 };
 
 pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
@@ -55,13 +58,17 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
         let spared = counts.is_some_and(|counts| counts.ef == 0);
         let code = code.into_iter().flatten().map(move |span| if spared { span.dim() } else { span });
         let number = format!("{number:>number_width$}");
-        let gutter = [if index == cursor { number.reversed() } else { number.dim() }, " ".into()].into_iter().chain(tests).chain([heat(counts, peak)]);
+        let gutter = [if index == cursor { number.reversed() } else { number.dim() }, " ".into()]
+            .into_iter()
+            .chain(tests)
+            .chain([heat(counts, peak)]);
         gutter.chain(code).collect::<Line>()
     };
     let rows: Vec<Line> = listing.numbers.iter().enumerate().skip(scroll).take(height).map(row).collect();
     frame.render_widget(Paragraph::new(rows).block(more(block, last_page - scroll)), area);
     if app.screen != Screen::Review {
- app.page = height; }
+        app.page = height;
+    }
     app.targets.push((super::inside(area), Target::Pane(Pane::Source, scroll)));
 }
 

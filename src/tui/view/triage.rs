@@ -18,7 +18,7 @@ use crate::{
     tui::{
         App,
         app::{Overlay, Pane, Screen, Target},
-keys::Action,
+        keys::Action,
     },
 };
 
@@ -37,7 +37,8 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     // A steady height, so that the source does not jump as the selection moves.
     let history = if labelling { label::HISTORY_ROWS.min(area.height / 10) + 2 } else { 0 };
     let [source_area, why_area, history_area] =
-        Layout::vertical([Fill(1), Length((area.height.saturating_sub(history) / 4).clamp(2, 7) + 2), Length(history)]).areas(right);
+        Layout::vertical([Fill(1), Length((area.height.saturating_sub(history) / 4).clamp(2, 7) + 2), Length(history)])
+            .areas(right);
     why(frame, why_area, app, open);
     if labelling {
         label::history(frame, history_area, app);
@@ -54,22 +55,34 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
 /// The reasons for the selected suspect or, where a fix is on offer, its diff.
 fn why(frame: &mut Frame, area: Rect, app: &App, open: &OpenFailure) {
     if !open.fix.is_empty() && !app.board.ledger.is_answered(&open.stored.failure.key) {
-        let selected_first = open.fix.iter().sorted_by_key(|edit| app.suspect().is_none_or(|suspect| suspect.method != edit.method));
-        let rows = selected_first.flat_map(|edit| edit.diff.lines().map(move |row| match row.as_bytes().first() {
-            Some(b'-') => row.red(),
-            Some(b'+') => row.green(),
-            _ => format!("{} {row}", edit.method.name).bold(),
-        }));
+        let selected_first =
+            open.fix.iter().sorted_by_key(|edit| app.suspect().is_none_or(|suspect| suspect.method != edit.method));
+        let rows = selected_first.flat_map(|edit| {
+            edit.diff.lines().map(move |row| match row.as_bytes().first() {
+                Some(b'-') => row.red(),
+                Some(b'+') => row.green(),
+                _ => format!("{} {row}", edit.method.name).bold(),
+            })
+        });
         let names = text::first_few(&open.fix.iter().map(|edit| &edit.method.name).collect_vec());
         let key = app.keymap.hint(Action::AcceptFix).map_or("", |(key, _)| key);
-        let (rows, block) = (rows.map(Line::from).collect_vec(), pane(format!("Fixed by editing {names} · {key} accepts"), false));
+        let (rows, block) =
+            (rows.map(Line::from).collect_vec(), pane(format!("Fixed by editing {names} · {key} accepts"), false));
         let hidden = rows.len().saturating_sub(inside(area).height.into());
         return frame.render_widget(Paragraph::new(rows).block(more(block, hidden)), area);
     }
-    let remarks = app.board.ledger.standing(&open.stored.failure.key).filter(|entry| entry.remark().is_some() && app.screen == Screen::Triage);
+    let remarks = app
+        .board
+        .ledger
+        .standing(&open.stored.failure.key)
+        .filter(|entry| entry.remark().is_some() && app.screen == Screen::Triage);
     let remarks = remarks.map(|entry| Line::from(format!("{}, {entry}", entry.author())).italic());
-    let doubt = open.ranking.doubt().filter(|_| app.suspect().is_some_and(|suspect| (1..=open.ranking.tied).contains(&suspect.rank)));
-    let reasons = app.suspect().into_iter().flat_map(|suspect| &suspect.reasons).map(|reason| Line::from(format!("• {reason}")));
+    let doubt = open
+        .ranking
+        .doubt()
+        .filter(|_| app.suspect().is_some_and(|suspect| (1..=open.ranking.tied).contains(&suspect.rank)));
+    let reasons =
+        app.suspect().into_iter().flat_map(|suspect| &suspect.reasons).map(|reason| Line::from(format!("• {reason}")));
     let lines = doubt.map(|doubt| Line::from(format!("≈ {doubt}")).bold()).into_iter().chain(remarks).chain(reasons);
     frame.render_widget(wrapped(lines.collect_vec()).block(pane("Why", false)), area);
 }
@@ -128,7 +141,9 @@ fn suspects(frame: &mut Frame, area: Rect, app: &mut App) {
             Level::Line => tail(&format!("{}:{}", names::unqualified(&suspect.name), suspect.start_line), width),
         };
         let cells = [
-            Cell::from(Line::from(if suspect.rank == 0 { "–".into() } else { suspect.rank.to_string() }).right_aligned()),
+            Cell::from(
+                Line::from(if suspect.rank == 0 { "–".into() } else { suspect.rank.to_string() }).right_aligned(),
+            ),
             if unscored { "".into() } else { bar(strength(suspect) / top).red().into() },
             if unscored { "".into() } else { Line::from(report::score(suspect)).right_aligned().into() },
             name.into(),
@@ -142,7 +157,10 @@ fn suspects(frame: &mut Frame, area: Rect, app: &mut App) {
     // Only the rows that show are made, however many suspects there are.
     let (height, selected) = (usize::from(inside(area).height).max(1), app.suspects.selected().unwrap_or(0));
     let first = app.suspects.offset().clamp((selected + 1).saturating_sub(height), selected);
-    let table = selectable(Table::new(app.shown.iter().skip(first).take(height).map(row), columns), app.focus == Pane::Suspects);
+    let table = selectable(
+        Table::new(app.shown.iter().skip(first).take(height).map(row), columns),
+        app.focus == Pane::Suspects,
+    );
     frame.render_stateful_widget(table.block(block), area, &mut TableState::new().with_selected(selected - first));
     *app.suspects.offset_mut() = first;
     app.targets.push((inside(area), Target::Pane(Pane::Suspects, first)));
