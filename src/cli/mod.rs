@@ -31,6 +31,7 @@ pub fn main() -> ExitCode {
 fn run(cli: Cli) -> Result<ExitCode> {
     let project = Project::locate(cli.source.as_deref(), cli.store.as_deref())?;
     let format = cli.format;
+    cli.since.iter().try_for_each(|revision| crate::source::git::commit(&project.source, revision).map(drop))?;
     match (format, &cli.command) {
         (Format::Csv, command) => ensure!(matches!(command, Some(Command::Eval(_))), "only eval writes CSV"),
         (Format::Markdown, command) => ensure!(

@@ -42,8 +42,8 @@ pub enum Request {
     Undo(Option<String>),
     NextModel,
     View(View),
-    Pin(ModelVersion),
-    RollBack(ModelVersion),
+    Pin(Box<ModelVersion>),
+    RollBack(Box<ModelVersion>),
     Train,
     RunTests,
     /// Both training and the tests.
@@ -68,7 +68,7 @@ pub enum Event {
     Answered(Answer),
     Results(ResultsState),
     TrainingStarted,
-    Progress(Progress),
+    Progress(Box<Progress>),
     /// Comes after the board that the new models have ranked. It is empty if training was stopped or failed.
     TrainingEnded(Vec<Outcome>),
     /// Whether it is known how to run the tests.

@@ -15,7 +15,7 @@ const QUIET: Duration = Duration::from_millis(1500);
 
 pub fn run(workspace: &Workspace, device: DeviceChoice, orders: &Orders, desk: &Sender<Task>, emit: &Emit) {
     let training = Training { recipe: Recipe { device, ..Recipe::default() }, ..Training::default() };
-    let control = Control { stop: &orders.stop, report: &|progress| emit(Event::Progress(progress)) };
+    let control = Control { stop: &orders.stop, report: &|progress| emit(Event::Progress(Box::new(progress))) };
     while orders.wait(QUIET) {
         emit(Event::TrainingStarted);
         let mut outcomes = Vec::new();

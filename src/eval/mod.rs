@@ -213,7 +213,7 @@ impl Trial {
 
 /// A model that several contenders share is trained once.
 fn train(contenders: &[(String, Contender)], training: &[Example], seed: u64) -> Result<Vec<Entrant>> {
-    let mut trained: Vec<((Kind, Recipe), (Arc<Model>, f64))> = Vec::new();
+    let mut trained: Vec<(_, (Arc<Model>, f64))> = Vec::new();
     let mut model = |kind: Kind, recipe: Recipe| {
         if let Some((_, model)) = trained.iter().find(|(known, _)| *known == (kind, recipe)) {
             return Ok(model.clone());

@@ -53,7 +53,7 @@ pub fn reasons(run: &Run, evidence: &Evidence) -> Vec<String> {
     if evidence.words.test_match > TELLING_RARITY {
         reasons.push("Words of its name are in the failing test's own code".into());
     }
-    if evidence.words.line_match >= 1.0 {
+    if evidence.words.line_match > 1.0 {
         reasons.push(format!(
             "Line {} shares rare words with the failing test or its output",
             evidence.words.matching_line

@@ -144,3 +144,23 @@ fn a_build_without_torch_says_how_to_get_legato() {
     assert_has(project.refusal("rank results --model legato"), "make install");
     assert_has(project.refusal("train --device cuda"), "make install");
 }
+
+#[cfg(feature = "torch")]
+#[test]
+fn every_scheme_graph_and_kind_of_coverage_learns() {
+    let project = Project::new();
+    write_corpus(&project);
+    let schemes = whodunit::learn::legato::Scheme::names().join(",");
+    let scores = &project.json(&format!("eval corpus --labelled 0.5 --epochs 2 --model {schemes}"))["models"];
+    assert!(column(scores, "top1").iter().all(|top1| top1 == "100.0"), "{scores}");
+    let guesses = column(scores, "pseudo_labels").iter().map(|quality| quality != "null").collect::<Vec<_>>();
+    assert_eq!(guesses[..5], [false, false, true, true, true], "supervised and pi-model make no pseudo-labels");
+    let edges =
+        ["", " --graph depgraph", " --coverage functions", " --graph depgraph --coverage functions"].map(|options| {
+            project.text(&format!("train --model legato --preset paper --corpus corpus --out model.json{options}"));
+            let probe = project.json(&format!("graphs model.json corpus{options}"));
+            assert!(probe["losses"][0].as_f64().unwrap() < 6.0, "{options}: twelve guesses among three would lose 13");
+            probe["graphs"][0]["edges"].as_array().unwrap().len()
+        });
+    assert_eq!([edges[1] - edges[0], edges[3] - edges[2]], [2, 2], "DepGraph adds the two calls");
+}

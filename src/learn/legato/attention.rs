@@ -1,6 +1,4 @@
-//! The network that tells failing tests' sub-graphs from passing ones, and the augmentation that its attention guides.
-
-use std::collections::BTreeMap;
+//! The network that tells failing tests' sub-graphs from passing ones, and the edges that it attends to least.
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -73,7 +71,7 @@ impl SubGraph {
 impl Attention {
     /// Needs no labels: each step takes one failing and one passing test of each of a few failures.
     pub fn train(graphs: &[&Prepared], device: Device, random: &mut ChaCha8Rng, control: Control) -> Result<Self> {
-        let network = Self::new(Parameters::new(device, &BTreeMap::new(), random.random()))?;
+        let network = Self::new(Parameters::new(device, &Default::default(), random.random()))?;
         let mut dropout = Dropout::new(DROPOUT, random.random());
         let mut optimizer = nn::Adam::default().build(&network.store, 5e-3)?;
         let graphs = graphs.iter().filter(|own| own.graph.tests.len() > own.graph.failing).collect_vec();
@@ -96,7 +94,7 @@ impl Attention {
         Ok(network)
     }
 
-    pub fn save(&self) -> Result<BTreeMap<String, Vec<f32>>> {
+    pub fn save(&self) -> Result<super::Tensors> {
         layers::save(&self.store)
     }
 

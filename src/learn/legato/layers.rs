@@ -1,7 +1,5 @@
 //! Trainable parameters, and the small layers that both networks are made of.
 
-use std::collections::BTreeMap;
-
 use anyhow::{Context, Result, ensure};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -12,7 +10,7 @@ pub const WIDTH: i64 = 32;
 /// Makes a network's parameters: from saved values if there are any, else at random.
 pub struct Parameters<'a> {
     pub store: VarStore,
-    saved: Option<&'a BTreeMap<String, Vec<f32>>>,
+    saved: Option<&'a super::Tensors>,
     /// Its own generator, since libtorch's is shared by the whole process.
     random: ChaCha8Rng,
 }
@@ -25,7 +23,7 @@ pub struct Dense {
 pub struct Norm(Dense);
 
 impl<'a> Parameters<'a> {
-    pub fn new(device: Device, saved: &'a BTreeMap<String, Vec<f32>>, seed: u64) -> Self {
+    pub fn new(device: Device, saved: &'a super::Tensors, seed: u64) -> Self {
         let saved = Some(saved).filter(|saved| !saved.is_empty());
         Self { store: VarStore::new(device), saved, random: ChaCha8Rng::seed_from_u64(seed) }
     }
@@ -59,12 +57,12 @@ impl<'a> Parameters<'a> {
     }
 }
 
-pub fn save(store: &VarStore) -> Result<BTreeMap<String, Vec<f32>>> {
+pub fn save(store: &VarStore) -> Result<super::Tensors> {
     flatten(store, Tensor::detach)
 }
 
 /// Something of each parameter, by its name.
-pub fn flatten(store: &VarStore, part: fn(&Tensor) -> Tensor) -> Result<BTreeMap<String, Vec<f32>>> {
+pub fn flatten(store: &VarStore, part: fn(&Tensor) -> Tensor) -> Result<super::Tensors> {
     store
         .variables()
         .into_iter()

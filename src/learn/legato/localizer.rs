@@ -139,3 +139,50 @@ impl Block {
         dropout.apply(x)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{super::layers, *};
+    use crate::evidence::{Graph, Statement};
+
+    #[test]
+    fn the_gradient_through_the_cuts_is_the_slope_of_the_loss() {
+        let statement = |(candidate, tests)| Statement { candidate, tests, ..Statement::default() };
+        let statements = [(0, 0b01), (0, 0b11), (1, 0b11)].map(statement).into();
+        let graph = Prepared::of(Graph {
+            candidates: vec![Default::default(); 2],
+            statements,
+            failing: 1,
+            tests: vec![String::new(); 2],
+            ..Graph::default()
+        });
+        let loss = |tensors: &super::super::Tensors| {
+            let mut parameters = Parameters::new(Device::Cpu, tensors, 1);
+            let pass = Localizer::new(&Weights::default(), &mut parameters)
+                .unwrap()
+                .forward(&[(&graph, graph.edges())], &mut Dropout::off());
+            let loss = pass.logits.log_softmax(1, None).get(0).get(0);
+            pass.backward(&loss);
+            (
+                loss.double_value(&[]),
+                layers::save(&parameters.store).unwrap(),
+                layers::flatten(&parameters.store, Tensor::grad).unwrap(),
+            )
+        };
+        let (_, tensors, gradients) = loss(&Default::default());
+        // The kinds come before every cut.
+        let moved = |step: f32| {
+            let mut moved = tensors.clone();
+            moved
+                .get_mut("kinds")
+                .unwrap()
+                .iter_mut()
+                .zip(&gradients["kinds"])
+                .for_each(|(value, slope)| *value += step * slope);
+            loss(&moved).0
+        };
+        let (slope, expected) =
+            ((moved(0.5) - moved(-0.5)), gradients["kinds"].iter().map(|slope| f64::from(slope * slope)).sum::<f64>());
+        assert!(expected > 0.0 && (slope / expected - 1.0).abs() < 0.02, "{slope} against {expected}");
+    }
+}

@@ -32,15 +32,17 @@ pub use {augment::dropped_edges, localizer::scores, probe::probe, trainer::train
 
 use super::linear::Linear;
 
+type Tensors = BTreeMap<String, Vec<f32>>;
+
 /// A localizer as plain numbers, so that a build without libtorch can still list and keep it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Weights {
     /// The score that the network corrects. Its inputs are the network's too; the paper preset has none.
     linear: Linear,
-    tensors: BTreeMap<String, Vec<f32>>,
+    tensors: Tensors,
     /// The attention network, which fine-tuning takes as it is.
     #[serde(default)]
-    attention: BTreeMap<String, Vec<f32>>,
+    attention: Tensors,
     /// `None`, in format 1, is GRACE's without the statement tree.
     #[serde(default)]
     graph: Option<GraphKind>,

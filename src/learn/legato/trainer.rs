@@ -1,6 +1,6 @@
 //! The one training loop: a listwise loss on labels, plus what the scheme makes of the unlabelled failures.
 
-use std::{collections::BTreeMap, time::Instant};
+use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
@@ -263,7 +263,7 @@ impl<'a> Course<'a> {
         device: Device,
         random: &mut ChaCha8Rng,
         control: Control,
-    ) -> Result<(BTreeMap<String, Vec<f32>>, Vec<Unlabelled<'b>>)> {
+    ) -> Result<(super::Tensors, Vec<Unlabelled<'b>>)> {
         let unconfirmed = graphs.iter().zip(self.training).filter(|(_, example)| example.targets.confirmed.is_empty());
         let failure = |(graph, example): (&'b Prepared, &'b Example)| Unlabelled {
             graph,

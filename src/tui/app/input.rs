@@ -19,10 +19,12 @@ impl App {
         let is_typing = self.prompt.is_some()
             && !key.is_some_and(|key| key.modifiers.contains(KeyModifiers::CONTROL) && action.is_some());
         if let Some(waiting) = &mut self.waiting {
-            match action.filter(|_| !is_typing) {
+            let mut queued = waiting.iter().filter_map(|event| self.keymap.action(event.as_key_press_event()?));
+            let may_be_text = queued.any(|action| matches!(action, Action::Filter | Action::Note));
+            match action.filter(|_| !is_typing && !may_be_text) {
                 Some(Action::Quit | Action::Help | Action::Suspend) if waiting.is_empty() => {}
                 // By the time its turn came, the keyboard would be ours again and not the other program's.
-                Some(Action::Debug | Action::Edit) if waiting.is_empty() => return,
+                Some(Action::Debug | Action::Edit) => return,
                 _ => return waiting.push_back(event),
             }
         }
@@ -47,8 +49,11 @@ impl App {
                 self.prompt = None;
             }
             (KeyCode::Enter, _) => {
-                if let Some(Prompt::Note(note)) = self.prompt.take() {
-                    self.decide(Decision::Remark(RemarkKind::Note, note));
+                if let Some(Prompt::Note { failure, note }) = self.prompt.take() {
+                    self.request(Request::Decide {
+                        failures: vec![failure],
+                        decision: Decision::Remark(RemarkKind::Note, note),
+                    });
                 }
             }
             _ => {}
@@ -56,7 +61,7 @@ impl App {
     }
 
     fn retype(&mut self, change: impl FnOnce(&mut String)) {
-        if let Some(Prompt::Note(note)) = &mut self.prompt {
+        if let Some(Prompt::Note { note, .. }) = &mut self.prompt {
             return change(note);
         }
         change(&mut self.filter);

@@ -83,7 +83,11 @@ pub enum Choice {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Prompt {
     Filter,
-    Note(String),
+    /// On the failure with this key, whichever is open by the time that it is written.
+    Note {
+        failure: String,
+        note: String,
+    },
 }
 
 /// What the mouse finds in an area of the last frame.
@@ -212,7 +216,7 @@ impl App {
             Event::Progress(progress) => {
                 // The last curve of each model stays until its next one begins.
                 self.curves.retain(|(_, earlier)| earlier.kind != progress.kind || earlier.step < progress.step);
-                self.curves.push((Instant::now(), progress));
+                self.curves.push((Instant::now(), *progress));
             }
             Event::TrainingEnded(outcomes) => {
                 self.training = None;

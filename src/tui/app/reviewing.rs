@@ -62,7 +62,7 @@ impl App {
     }
 
     pub(super) fn act_in_list(&mut self, action: Action) {
-        let (item, version) = (self.items.get(self.row), self.board.models.get(self.row).cloned());
+        let (item, version) = (self.items.get(self.row), self.board.models.get(self.row).cloned().map(Box::new));
         match action {
             Action::Move(rows) => self.scroll(Pane::List, rows),
             Action::Page(pages) => self.scroll(Pane::List, pages * self.page as isize),

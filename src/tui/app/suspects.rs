@@ -44,7 +44,7 @@ impl App {
                 !placeholder && shares_a_test && self.screen == Screen::Triage
             });
         if !same_failure {
-            // What a menu offers, or a note is about, belongs to the failure that was open.
+            // What a menu offers belongs to the failure that was open.
             self.overlay.take_if(|overlay| matches!(overlay, Overlay::Menu(..)));
             self.visit = None;
         }
@@ -116,7 +116,9 @@ impl App {
                 let choices = [RemarkKind::BadTest, RemarkKind::Flaky, RemarkKind::Environment].map(choice);
                 self.show(Overlay::Menu("Not a code fault".into(), choices.into()));
             }
-            Action::Note => self.prompt = Some(Prompt::Note(String::new())),
+            Action::Note => {
+                self.prompt = Some(Prompt::Note { failure: open.stored.failure.key.clone(), note: String::new() })
+            }
             Action::Filter => (self.prompt, self.focus, self.visit) = (Some(Prompt::Filter), Pane::Suspects, None),
             Action::Undo => self.request(Request::Undo(Some(open.stored.failure.key.clone()))),
             Action::Move(rows) => self.scroll(self.focus, rows),
@@ -184,11 +186,11 @@ impl App {
         }
     }
 
-    /// In Label, it covers the near-duplicates too, and all but a note lead on to the next failure.
+    /// In Label, it covers the near-duplicates too, and leads on to the next failure.
     pub(super) fn decide(&mut self, decision: Decision) {
         let Some(open) = &self.board.open else { return };
         let mut failures = vec![open.stored.failure.key.clone()];
-        self.moves_on = self.screen == Screen::Label && !matches!(decision, Decision::Remark(RemarkKind::Note, _));
+        self.moves_on = self.screen == Screen::Label;
         if let Some(question) = self.queue.current.as_ref().filter(|_| self.moves_on) {
             let alike = self.board.failures.iter().filter(|stored| question.alike.contains(&stored.id));
             failures.extend(alike.map(|stored| stored.failure.key.clone()));

@@ -79,7 +79,8 @@ pub fn notice(app: &App) -> Paragraph<'static> {
 
 pub fn footer(frame: &mut Frame, area: Rect, app: &App) {
     if let Some(prompt) = &app.prompt {
-        let (lead, typed) = if let Prompt::Note(note) = prompt { (" Note: ", note) } else { (" /", &app.filter) };
+        let (lead, typed) =
+            if let Prompt::Note { note, .. } = prompt { (" Note: ", note) } else { (" /", &app.filter) };
         let line = Line::from(vec![lead.bold(), super::tail(typed, usize::from(area.width.saturating_sub(32))).into()]);
         frame.set_cursor_position((area.x + (line.width() as u16).min(area.width.saturating_sub(1)), area.y));
         frame.render_widget(Line::from("Enter done  Esc cancel ").dim().right_aligned(), area);

@@ -74,15 +74,18 @@ fn curves(frame: &mut Frame, area: Rect, app: &App, kind: Kind) {
         latest.usv.map(|usv| format!("  uSV {usv:.0}")).unwrap_or_default().into(),
     ];
     frame.render_widget(Paragraph::new(ratatui::text::Line::from(figures.to_vec())), figures_area);
-    let measures: [(fn(&Progress) -> Option<f64>, Style, usize); 2] =
-        [(|own| Some(own.loss), Style::new().red(), 2), (|own| own.top1, Style::new().green(), 0)];
-    for ((measure, style, digits), area) in
-        measures.into_iter().zip(Layout::horizontal([Fill(1); 2]).spacing(1).areas::<2>(charts_area))
+    let points = |measure: fn(&Progress) -> Option<f64>| {
+        history.iter().filter_map(|own| Some((own.step as f64, measure(own)?))).collect_vec()
+    };
+    let losses = points(|own| Some(own.loss));
+    let (low, high) = losses.iter().map(|point| point.1).minmax().into_option().unwrap_or_default();
+    let charts = [
+        (losses, [low - 0.01, high + 0.01], 2, Style::new().red()),
+        (points(|own| own.top1), [0.0, 100.0], 0, Style::new().green()),
+    ];
+    for ((points, bounds, digits, style), area) in
+        charts.into_iter().zip(Layout::horizontal([Fill(1); 2]).spacing(1).areas::<2>(charts_area))
     {
-        let points =
-            history.iter().filter_map(|progress| Some((progress.step as f64, measure(progress)?))).collect_vec();
-        let Some((low, high)) = points.iter().map(|point| point.1).minmax().into_option() else { continue };
-        let bounds = if high - low < 1e-9 { [0.0, (2.0 * high).max(1.0)] } else { [low, high] };
         let line = Dataset::default().data(&points).graph_type(GraphType::Line).marker(Marker::Braille).style(style);
         let y_axis = Axis::default()
             .bounds(bounds)

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use ratatui::{
     Frame,
     layout::{Constraint::*, Layout, Rect},
-    style::{Style, Stylize},
+    style::{Color, Style, Stylize},
     symbols::Marker,
     text::Line,
     widgets::{Axis, Chart, Dataset, GraphType, Paragraph, Row, Table},
@@ -115,11 +115,12 @@ fn explain(frame: &mut Frame, area: Rect, explanation: &Explanation) {
     let (end, top) = (bars.len() as f64 + 0.5, bars.first().map_or(1.0, |first| first.1));
     let components = explanation.mixture.iter().flat_map(|fit| &fit.components);
     let means = components.map(|component| [(0.5, component.mean), (end, component.mean)]).collect_vec();
-    let level = |(mean, name)| {
-        Dataset::default().data(mean).name(name).graph_type(GraphType::Line).marker(Marker::Braille).cyan()
+    let level = |(mean, (name, colour))| {
+        Dataset::default().data(mean).name(name).graph_type(GraphType::Line).marker(Marker::Braille).fg(colour)
     };
     let bar = |bars, marker| Dataset::default().data(bars).graph_type(GraphType::Bar).marker(marker);
-    let levels = means.iter().map(|mean| &mean[..]).zip(["low mean", "high mean"]).map(level);
+    let levels =
+        means.iter().map(|mean| &mean[..]).zip([("low mean", Color::Cyan), ("high mean", Color::Magenta)]).map(level);
     let datasets = levels.chain([bar(others, Marker::Dot), bar(chosen, Marker::Block).name("chosen").red()]).collect();
     let chart = Chart::new(datasets)
         .x_axis(
