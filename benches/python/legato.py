@@ -46,8 +46,7 @@ def disagreements(exported: dict[str, Any], device: str) -> list[str]:
     guesses = [chosen for own in failures for chosen in trainer.guess([own])]
     same = sum(chosen == sorted(graph["pseudo_labels"]) for chosen, graph in zip(guesses, graphs, strict=True))
     print(f"pseudo-labels: the same for {same} of {len(graphs)} failures, of which {sum(map(bool, guesses))} get any")
-    # scikit-learn starts from a random k-means and whodunit from the exact one, so a few fits end elsewhere.
-    return problems + ([] if same >= 0.95 * len(graphs) else ["pseudo-labels"])
+    return problems + ([] if same == len(graphs) else ["pseudo-labels"])
 
 
 def compare(whodunit: str, corpus: str, device: str, options: list[str], model: Path) -> list[str]:

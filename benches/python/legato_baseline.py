@@ -95,12 +95,30 @@ class Localizer(nn.Module):  # type: ignore[misc]
         return rows
 
 
+def two_means(values: NDArray[np.float64]) -> list[NDArray[np.float64]]:
+    """Exactly, as whodunit does. scikit-learn's own start is random and slower, and ends elsewhere one time in ten."""
+    ordered, counts = np.sort(values), np.arange(1, len(values))
+    below = np.cumsum(ordered)[:-1]
+    cut = 1 + np.argmax(below**2 / counts + (values.sum() - below) ** 2 / counts[::-1])
+    return [ordered[:cut], ordered[cut:]]
+
+
+def fitted(column: NDArray[np.float64], parts: list[NDArray[np.float64]]) -> GaussianMixture:
+    return GaussianMixture(
+        len(parts),
+        covariance_type="spherical",
+        weights_init=[len(part) / len(column) for part in parts],
+        means_init=[[part.mean()] for part in parts],
+        precisions_init=[1 / (part.var() + 1e-6) for part in parts],
+    ).fit(column)
+
+
 def pseudo_labels(shares: NDArray[np.float64], labeller: str) -> list[int]:
     least = CONFIDENT if labeller == "Confident" else 0.0
     if len(shares) < 3 or shares.max() < least:
         return []
     column = shares[:, None]
-    one, two = (GaussianMixture(components, random_state=0).fit(column) for components in (1, 2))
+    one, two = fitted(column, [shares]), fitted(column, two_means(shares))
     if two.bic(column) >= one.bic(column):
         return []
     means, variances = two.means_.ravel(), two.covariances_.ravel()

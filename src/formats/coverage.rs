@@ -115,6 +115,12 @@ impl<T: Clone + Eq + Hash> Table<T> {
     }
 }
 
+impl Table<String> {
+    pub fn add_text(&mut self, text: &str) -> u32 {
+        self.indices.get(text).copied().unwrap_or_else(|| self.add(text.to_owned()))
+    }
+}
+
 impl<T> std::ops::Deref for Table<T> {
     type Target = [T];
 

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::{Branch, Contents, Function, RawCoverage, Section, Site};
+use super::{Branch, Contents, Function, RawCoverage, Section, Site, coverage::Table};
 use crate::domain::{Hit, text};
 
 const MAX_LINE_BYTES: u64 = 1 << 20;
@@ -46,14 +46,18 @@ struct Reader {
     path: Option<u32>,
     // Function records come in any order, so they are joined at `end_of_record`.
     spans: FxHashMap<FunctionRef, (u32, Option<u32>)>,
-    calls: Vec<(FunctionRef, String, u32)>,
+    calls: Vec<(FunctionRef, u32, u32)>,
     branches: Vec<(Site, u32, f64)>,
     saw_negative: bool,
+    // Every test names the same files and functions again, so each is taken in only once.
+    paths: FxHashMap<String, u32>,
+    names: Table<String>,
+    functions: FxHashMap<(u32, u32, u32, Option<u32>), u32>,
 }
 
-#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 enum FunctionRef {
-    Name(String),
+    Name(u32),
     Index(u32),
 }
 
@@ -85,18 +89,21 @@ impl Reader {
             ("SF" | "KF", path) => {
                 self.end_file();
                 self.section();
-                self.path = Some(self.coverage.add_path(path));
+                let known = self.paths.get(path).copied();
+                self.path =
+                    known.or_else(|| Some(*self.paths.entry(path.into()).or_insert(self.coverage.add_path(path))));
             }
             ("FN", fields) => {
                 let (start, rest) = fields.split_once(',')?;
                 let with_end = rest.split_once(',').and_then(|(end, name)| Some((Some(line_number(end)?), name)));
                 let (end, name) = with_end.unwrap_or((None, rest));
-                self.spans.insert(FunctionRef::Name(name.into()), (line_number(start)?, end));
+                self.spans.insert(FunctionRef::Name(self.names.add_text(name)), (line_number(start)?, end));
             }
             ("FNDA", fields) => {
                 let (count, name) = fields.split_once(',')?;
                 let count = self.count(count)?;
-                self.calls.push((FunctionRef::Name(name.into()), name.into(), count));
+                let name = self.names.add_text(name);
+                self.calls.push((FunctionRef::Name(name), name, count));
             }
             ("FNL", fields) => {
                 let mut fields = fields.split(',');
@@ -106,7 +113,7 @@ impl Reader {
             ("FNA", fields) => {
                 let (index, count, name) = fields.splitn(3, ',').collect_tuple()?;
                 let count = self.count(count)?;
-                self.calls.push((FunctionRef::Index(index.parse().ok()?), name.into(), count));
+                self.calls.push((FunctionRef::Index(index.parse().ok()?), self.names.add_text(name), count));
             }
             ("end_of_record", _) => self.end_file(),
             _ => {}
@@ -125,7 +132,7 @@ impl Reader {
     }
 
     fn end_file(&mut self) {
-        let (mut spans, calls) = (std::mem::take(&mut self.spans), std::mem::take(&mut self.calls));
+        let (mut spans, mut calls) = (std::mem::take(&mut self.spans), std::mem::take(&mut self.calls));
         let Some(path) = self.path.take() else { return };
         for (site, outcome, count) in std::mem::take(&mut self.branches) {
             let Some(site) = self.coverage.sites.find(&site) else { continue };
@@ -133,23 +140,26 @@ impl Reader {
             self.section().branches.extend(Hit::of(index, count));
         }
         spans.retain(|_, (start, _)| *start > 0);
-        let mut counted = Vec::with_capacity(calls.len());
-        for (function, name, count) in calls {
-            let Some(&(start, end)) = spans.get(&function) else { continue };
-            let index = self.coverage.functions.add(Function { path, name, start, end });
+        for &(function, name, count) in &calls {
+            let Some(&span) = spans.get(&function) else { continue };
+            let index = self.function(path, name, span);
             if count > 0 {
                 self.section().functions.push(Hit { index, count });
             }
-            counted.push(function);
         }
-        for function in counted {
-            spans.remove(&function);
-        }
-        for (function, (start, end)) in spans.into_iter().sorted() {
+        calls.drain(..).for_each(|(function, ..)| _ = spans.remove(&function));
+        for (function, span) in spans.drain().sorted() {
             if let FunctionRef::Name(name) = function {
-                self.coverage.functions.add(Function { path, name, start, end });
+                self.function(path, name, span);
             }
         }
+        (self.spans, self.calls) = (spans, calls);
+    }
+
+    fn function(&mut self, path: u32, name: u32, (start, end): (u32, Option<u32>)) -> u32 {
+        let add =
+            || self.coverage.functions.add(Function { path, name: self.names[name as usize].clone(), start, end });
+        *self.functions.entry((path, name, start, end)).or_insert_with(add)
     }
 
     fn section(&mut self) -> &mut Section {
