@@ -40,17 +40,22 @@ impl DeviceChoice {
 }
 
 /// Runs `work` on a device, with the number of parts to take a batch in. While the GPU runs out of memory, which tch
-/// reports as a panic or as an error, it tries smaller parts and then the CPU. The warnings say so.
-pub fn with_fallback<T>(device: Device, work: impl Fn(Device, usize) -> Result<T>) -> Result<(T, Vec<String>)> {
+/// reports as a panic or as an error, it tries each of `splits` and then the CPU. The warnings say so.
+pub fn with_fallback<T>(
+    device: Device,
+    splits: &[usize],
+    work: impl Fn(Device, usize) -> Result<T>,
+) -> Result<(T, Vec<String>)> {
     let mut warnings = Vec::new();
     let is_full = |message: &str| message.contains("out of memory") || message.contains("ALLOC_FAILED");
-    for (parts, next) in [(1, "smaller batches"), (12, "the CPU")].into_iter().filter(|_| device == Device::Cuda) {
+    for &parts in splits.iter().filter(|_| device == Device::Cuda) {
         match panic::catch_unwind(AssertUnwindSafe(|| work(device, parts))) {
             Ok(Err(error)) if is_full(&format!("{error:#}")) => {}
             Err(panic) if panic.downcast_ref::<String>().is_some_and(|message| is_full(message)) => {}
             Err(panic) => panic::resume_unwind(panic),
             Ok(outcome) => return Ok((outcome?, warnings)),
         }
+        let next = if splits.last() == Some(&parts) { "the CPU" } else { "smaller batches" };
         warnings = vec![format!("the GPU ran out of memory, so training went on with {next}")];
     }
     Ok((work(Device::Cpu, 1)?, warnings))
@@ -98,7 +103,7 @@ mod tests {
             let work = |device, parts| {
                 Ok(if fits(device, parts) { (device, parts) } else { panic!("CUDA out of memory: {parts}") })
             };
-            with_fallback(Device::Cuda, work).map(|(reached, warnings)| (reached, warnings.concat())).unwrap()
+            with_fallback(Device::Cuda, &[1, 12], work).map(|(reached, warnings)| (reached, warnings.concat())).unwrap()
         };
         assert_eq!(fitting(|_, _| true), ((Device::Cuda, 1), String::new()));
         assert!(
@@ -107,6 +112,6 @@ mod tests {
         assert!(
             matches!(fitting(|device, _| device == Device::Cpu), ((Device::Cpu, 1), warning) if warning.ends_with("the CPU"))
         );
-        assert!(with_fallback::<()>(Device::Cuda, |_, _| bail!("something else")).is_err());
+        assert!(with_fallback::<()>(Device::Cuda, &[1], |_, _| bail!("something else")).is_err());
     }
 }

@@ -166,7 +166,7 @@ pub fn train(kind: Kind, start: Start, examples: &[Example], recipe: Recipe, con
                 )
             };
             // GP asks for the GPU only where that pays, so whether there is one is not settled here.
-            let (trained, warnings) = device::with_fallback(Device::Cuda, attempt)?;
+            let (trained, warnings) = device::with_fallback(Device::Cuda, &[1], attempt)?;
             Trained { statistics: Statistics { warnings, ..trained.statistics }, ..trained }
         }
         Kind::Legato => legato::train(start, &taught, recipe, control)?,

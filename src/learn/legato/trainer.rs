@@ -76,9 +76,10 @@ pub fn train(start: Start, examples: &[Example], recipe: Recipe, control: Contro
         scheme,
         limits,
     };
-    let ((mut weights, statistics), warnings) = device::with_fallback(recipe.device.resolve()?, |device, parts| {
-        course.run(device, parts, recipe.seed, control)
-    })?;
+    let ((mut weights, statistics), warnings) =
+        device::with_fallback(recipe.device.resolve()?, &[1, 4, BATCH], |device, parts| {
+            course.run(device, parts, recipe.seed, control)
+        })?;
     if !validation.is_empty() {
         weights.linear = fit_linear(examples);
     }
