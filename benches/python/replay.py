@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -94,11 +95,10 @@ def row(name: str, results: list[dict[str, Any]], *columns: str) -> str:
     return f"| {' | '.join([name, str(len(results)), *shares])} |"
 
 
-everything = []
-os.environ.pop("WHODUNIT_STORE", None)
-for folder in sorted(path for path in Path(real).iterdir() if path.is_dir()):
-    with tempfile.TemporaryDirectory() as temporary:
-        everything += replay(folder, Path(temporary))
+projects = sorted(path for path in Path(real).iterdir() if path.is_dir())
+with tempfile.TemporaryDirectory() as temporary, ThreadPoolExecutor(os.cpu_count()) as pool:
+    replayed = pool.map(lambda project: replay(project, Path(tempfile.mkdtemp(dir=temporary))), projects)
+    everything = [result for results in replayed for result in results]
 print("| Bugs labelled before | Bugs | Top-1 %, no labels | Fine-tuned |\n|---|---|---|---|")
 for low, high in [(0, 0), (1, 5), (6, 10), (11, 99), (0, 99)]:
     print(row(f"{low} to {high}", [own for own in everything if low <= own["labels"] <= high], "base", "tuned"))

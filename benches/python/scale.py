@@ -51,7 +51,7 @@ class Interface:
         self.terminal, theirs = pty.openpty()
         fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 40, 140, 0, 0))
         self.began = time.perf_counter()
-        arguments = [whodunit, results, *map(str, where(name))]
+        arguments = list(map(str, [whodunit, results, *where(name)]))
         self.child = subprocess.Popen(arguments, stdin=theirs, stdout=theirs, start_new_session=True)
 
     def until(self, text: str) -> float:

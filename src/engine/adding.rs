@@ -3,7 +3,6 @@
 use std::{
     collections::{HashMap, HashSet},
     path::Path,
-    sync::Arc,
 };
 
 use anyhow::Result;
@@ -15,6 +14,7 @@ use crate::{
     domain::{Edit, Failure, Run, Test, TestCounts, Verdict},
     formats::Format,
     ingest::{self, Loaded, RunFolder, Scanner, changes, failures},
+    source::git,
     store::{Arrival, Edits, Reading},
 };
 
@@ -97,18 +97,10 @@ impl Workspace {
             run.tests.iter().filter(|test| test.verdict == Verdict::Passed).map(Test::id).collect();
         let mut cured = self.store.unresolved_failures()?;
         cured.retain(|stored| !stored.failure.flaky && stored.failure.names.iter().all(|name| passed.contains(name)));
-        let mut broken_by = HashMap::new();
-        for (pass, failures) in failures
-            .iter()
-            .map(|failure| Ok((self.store.last_pass(&failure.names)?, failure)))
-            .collect::<Result<Vec<_>>>()?
-            .into_iter()
-            .into_group_map()
-        {
-            let sources = self.sources_of(pass);
-            broken_by.extend(failures.into_iter().map(|failure| (&failure.key, edited(run, failure, &sources))));
-        }
+        let stamp = git::tests_stamp(&self.project.source);
+        let broken_by = self.edits_since_last_pass(run, failures, stamp.as_deref())?;
         let id = self.store.add_run(run, failures, arrival)?;
+        self.store.set_tests_stamp(id, stamp.as_deref())?;
         for stored in self.store.failures_of(id)? {
             let edits = broken_by.get(&stored.failure.key).map_or(&[][..], Vec::as_slice);
             self.store.set_edits(stored.id, Edits::SinceLastPass, edits)?;
@@ -118,20 +110,42 @@ impl Workspace {
             // A partial reading that this run has replaced is gone by now.
             let Ok(then) = self.store.run(failures[0].run.id) else { continue };
             failures.iter().try_for_each(|stored| {
-                self.store.set_edits(stored.id, Edits::Fix, &edited(&then, &stored.failure, &now))
+                self.store.set_edits(
+                    stored.id,
+                    Edits::Fix,
+                    &changes::edited_methods(&then, &stored.failure.tests, |path| now.get(path).cloned()),
+                )
             })?;
         }
         self.store.drop_old_runs(self.project.settings.keep_runs.get())?;
         Ok(id)
     }
 
-    pub(super) fn edits_since_last_pass(&self, run: &Run, failure: &Failure) -> Result<Vec<Edit>> {
-        Ok(edited(run, failure, &self.sources_of(self.store.last_pass(&failure.names)?)))
-    }
-
-    /// An old run that cannot be read must not keep a new one out.
-    fn sources_of(&self, run: Option<i64>) -> HashMap<String, Arc<str>> {
-        run.and_then(|run| self.store.run(run).ok()).map(|run| run.sources()).unwrap_or_default()
+    /// By each failure's key. `stamp` is that of the tests as they are now.
+    pub(super) fn edits_since_last_pass(
+        &self,
+        run: &Run,
+        failures: &[Failure],
+        stamp: Option<&str>,
+    ) -> Result<HashMap<String, Vec<Edit>>> {
+        let passes: Vec<_> = failures.iter().map(|failure| self.store.last_pass(&failure.names)).try_collect()?;
+        let mut edits = HashMap::new();
+        for ((pass, its_stamp), failures) in
+            passes.into_iter().zip(failures).filter_map(|(pass, failure)| Some((pass?, failure))).into_group_map()
+        {
+            // An old run that cannot be read must not keep a new one out.
+            let Ok(sources) = self.store.run(pass).map(|run| run.sources()) else { continue };
+            for failure in failures {
+                let own = changes::edited_since_pass(
+                    run,
+                    &failure.tests,
+                    |path| sources.get(path).cloned(),
+                    its_stamp.as_deref() != stamp,
+                );
+                edits.insert(failure.key.clone(), own);
+            }
+        }
+        Ok(edits)
     }
 }
 
@@ -142,8 +156,4 @@ fn reading(folder: &RunFolder) -> Result<Reading> {
         coverage_stamp: folder.stamp(Format::has_coverage),
         time: folder.modified().try_into()?,
     })
-}
-
-fn edited(run: &Run, failure: &Failure, other: &HashMap<String, Arc<str>>) -> Vec<Edit> {
-    changes::edited_methods(run, &failure.tests, |path| other.get(path).cloned())
 }

@@ -85,7 +85,11 @@ impl Workspace {
         let failure = Failure::new(&run, failing);
         let changes = match (query.since, id) {
             (Some(revision), _) => self.changes_since(&run, &failure, revision)?,
-            (None, None) => Changes::since_last_pass(self.edits_since_last_pass(&run, &failure)?),
+            (None, None) => {
+                let stamp = crate::source::git::tests_stamp(&self.project.source);
+                let edits = self.edits_since_last_pass(&run, std::slice::from_ref(&failure), stamp.as_deref())?;
+                Changes::since_last_pass(edits.into_values().flatten().collect())
+            }
             (None, Some(id)) => {
                 let own = self
                     .store

@@ -105,7 +105,7 @@ pub fn run(lab: &Lab, mining: &Mining) -> Result<()> {
 fn read(lab: &Lab, commit: &str, parent: &str) -> Result<Fix, &'static str> {
     let root = &lab.sandbox.original;
     let changed = git::changed_files(root, commit).map_err(|_| "git cannot read it")?;
-    let (tests, others): (Vec<_>, Vec<_>) = changed.into_iter().partition(|path| is_test(path));
+    let (tests, others): (Vec<_>, Vec<_>) = changed.into_iter().partition(|path| source::is_test_file(path));
     if tests.is_empty() {
         return Err("it changes no test");
     }
@@ -129,11 +129,6 @@ fn read(lab: &Lab, commit: &str, parent: &str) -> Result<Fix, &'static str> {
     }
     let overlay = tests.into_iter().chain(others.into_iter().filter(|path| is_build_script(path))).collect();
     Ok(Fix { commit: commit.into(), parent: parent.into(), overlay, faults })
-}
-
-/// Wider than test code: a test's input counts too, as in `testdata/`.
-fn is_test(path: &str) -> bool {
-    source::is_test_code(path) || path.split('/').any(|part| part.starts_with("test") || part == "spec")
 }
 
 fn is_build_script(path: &str) -> bool {

@@ -87,6 +87,19 @@ pub fn changed_files(root: &Path, commit: &str) -> Result<Vec<String>> {
     Ok(listed.split_terminator('\0').map(str::to_owned).collect())
 }
 
+/// Changes when any test that git tracks does. `None` outside a checkout.
+pub fn tests_stamp(root: &Path) -> Option<String> {
+    let (staged, modified) =
+        (git(root, &["ls-files", "-z", "--stage"])?, git(root, &["ls-files", "-z", "--modified"])?);
+    let mut hasher = blake3::Hasher::new();
+    let is_test = |entry: &&str| entry.split_once('\t').is_some_and(|(_, path)| super::is_test_file(path));
+    staged.split('\0').filter(is_test).for_each(|entry| _ = hasher.update(entry.as_bytes()));
+    for path in modified.split('\0').filter(|path| super::is_test_file(path)) {
+        hasher.update(&formats::read_bytes(&root.join(path)).unwrap_or_default());
+    }
+    Some(hasher.finalize().to_string())
+}
+
 pub fn run(root: &Path, arguments: &[&str]) -> Result<String> {
     Ok(String::from_utf8_lossy(&output(root, arguments)?).into_owned())
 }

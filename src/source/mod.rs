@@ -8,4 +8,4 @@ pub mod syntax;
 mod test_code;
 
 pub use syntax::{Definition, Outline, is_c_or_cpp};
-pub use test_code::{is_system_file, is_test_code};
+pub use test_code::{is_system_file, is_test_code, is_test_file};

@@ -14,6 +14,11 @@ pub fn is_system_file(path: &str) -> bool {
     SYSTEM_FOLDERS.iter().any(|folder| path.contains(folder))
 }
 
+/// Wider than test code: a test's input counts too, as in `testdata/`.
+pub fn is_test_file(path: &str) -> bool {
+    is_test_code(path) || path.split('/').any(|part| part.starts_with("test") || part == "spec")
+}
+
 /// Whether a folder or the file name in a root-relative `path` starts or ends with a word for tests.
 pub fn is_test_code(path: &str) -> bool {
     path.split('/').any(|part| {

@@ -87,11 +87,11 @@ impl Store {
         Ok(())
     }
 
-    /// The latest run that is still kept in which one of these tests passed.
-    pub fn last_pass(&self, tests: &[String]) -> Result<Option<i64>> {
-        let query = "SELECT id FROM verdicts JOIN runs ON id = passed_in
+    /// The latest run that is still kept in which one of these tests passed, and its stamp of the tests.
+    pub fn last_pass(&self, tests: &[String]) -> Result<Option<(i64, Option<String>)>> {
+        let query = "SELECT id, tests_stamp FROM verdicts JOIN runs ON id = passed_in
             WHERE test IN (SELECT value FROM json_each(?)) ORDER BY sequence DESC";
-        Ok(self.db.query_row(query, [serde_json::to_string(tests)?], |row| row.get(0)).optional()?)
+        Ok(self.db.query_row(query, [serde_json::to_string(tests)?], |row| row.try_into()).optional()?)
     }
 
     pub fn set_edits(&self, failure: i64, kind: Edits, edits: &[Edit]) -> Result<()> {

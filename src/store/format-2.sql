@@ -1,5 +1,7 @@
 -- Set for a run that `seed` or `mine` made. Such runs are learned from, and not triaged.
 ALTER TABLE runs ADD COLUMN origin TEXT;
+-- Differs between runs if any of the project's tests was edited.
+ALTER TABLE runs ADD COLUMN tests_stamp TEXT;
 CREATE INDEX runs_by_sequence ON runs (sequence);
 CREATE INDEX run_sources_by_hash ON run_sources (hash);
 

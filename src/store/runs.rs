@@ -84,9 +84,9 @@ impl Store {
         let known: Option<(i64, bool)> = known.optional()?;
         let id = match known {
             Some((id, _)) => id,
-            None => {
-                write.prepare("INSERT INTO runs VALUES (NULL, ?, 0, 0, 1, 0, ?)")?.insert(params![digest, origin])?
-            }
+            None => write
+                .prepare("INSERT INTO runs VALUES (NULL, ?, 0, 0, 1, 0, ?, NULL)")?
+                .insert(params![digest, origin])?,
         };
         // Half of a rerun that changes nothing must not spoil the whole run that is already here.
         let is_better = match (known, arrival) {
@@ -120,6 +120,11 @@ impl Store {
         self.make_newest(id)?;
         write.commit()?;
         Ok(id)
+    }
+
+    pub fn set_tests_stamp(&self, run: i64, stamp: Option<&str>) -> Result<()> {
+        self.db.execute("UPDATE runs SET tests_stamp = ? WHERE id = ?", params![stamp, run])?;
+        Ok(())
     }
 
     pub fn make_newest(&self, run: i64) -> Result<()> {

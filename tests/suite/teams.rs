@@ -44,6 +44,20 @@ fn a_developer_sees_what_was_edited_and_accepts_the_fix() {
 }
 
 #[test]
+fn an_edit_is_no_evidence_once_the_test_was_edited_too() {
+    let project = Project::without_results();
+    project.write("tests/negative.txt", "-1");
+    project.git(&["add", "tests"]);
+    add(&project, SOURCE, &[SMALL, SCALED, Case { fails: false, ..NEGATIVE }]);
+    project.write("src/price.c", SOURCE.replace("clamp(x))", "clamp(x + 1))"));
+    project.results("results", &SUITE);
+    let is_evidence = || project.text("rank results").contains("Edited since");
+    assert!(is_evidence());
+    project.write("tests/negative.txt", "-2");
+    assert!(!is_evidence());
+}
+
+#[test]
 fn a_commit_suggests_only_what_it_edits_itself() {
     let project = Project::new();
     project.text("add results");
