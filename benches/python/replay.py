@@ -47,7 +47,7 @@ def is_first(ranking: dict[str, Any], faults: list[dict[str, Any]]) -> bool:
 def last_good(bug: Path, faults: list[dict[str, Any]]) -> str:
     lines = [(fault["file"], line) for fault in faults for line in fault["lines"]]
     commits = {git(bug, "blame", "-sl", f"-L{line},{line}", "--", file)[:40].lstrip("^") for file, line in lines}
-    newest = git(bug, "rev-list", "--no-walk", *filter(None, commits)).split("\n")[0] if any(commits) else ""
+    newest = git(bug, "rev-list", "--no-walk", *sorted(filter(None, commits))).split("\n")[0] if any(commits) else ""
     return git(bug, "rev-parse", "--verify", "--quiet", f"{newest}^") if newest else ""
 
 
