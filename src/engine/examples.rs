@@ -45,15 +45,6 @@ impl Workspace {
         Ok(self.stored_examples(level, material.whole, Control::unattended())?.into_iter().map(sample).collect())
     }
 
-    pub fn examples(
-        &self,
-        material: &Material,
-        level: Level,
-        on_read: &(dyn Fn(usize) + Sync),
-    ) -> Result<Vec<Example>> {
-        Ok(self.samples(material, level, on_read)?.into_iter().map(|sample| sample.example).collect())
-    }
-
     pub(super) fn stored_examples(&self, level: Level, whole: bool, control: Control) -> Result<Vec<Example>> {
         let (ledger, failures) = (self.store.ledger()?, self.store.failures()?);
         let latest_label = |stored: &StoredFailure| {

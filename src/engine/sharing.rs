@@ -6,14 +6,13 @@ use anyhow::{Context, Result, ensure};
 
 use super::{Outcome, StoredFailure, Workspace};
 use crate::{
-    domain::{Failure, Level, Origin},
-    evidence::Analysis,
+    domain::{Failure, Origin},
     formats::{
         self,
         bundle::Bundle,
         label_lines::{self, Document},
     },
-    learn::{Model, Statistics},
+    learn::{Control, Model, Statistics},
     store::Arrival,
 };
 
@@ -27,7 +26,7 @@ impl Workspace {
 
     /// Counts the entries that were new, and those in the file whose failure is not in the store yet.
     pub fn import_labels(&self, path: &Path) -> Result<(usize, usize)> {
-        let read = || label_lines::read(&formats::read_limited(formats::open_text(path)?, MAX_LABEL_FILE_BYTES)?);
+        let read = || label_lines::read(&formats::read_text(path, MAX_LABEL_FILE_BYTES)?);
         let records = read().with_context(|| path.display().to_string())?;
         let stored: HashSet<_> = self.store.failures()?.into_iter().map(|stored| stored.failure.key).collect();
         let waiting =
@@ -50,10 +49,7 @@ impl Workspace {
     pub fn import_failure(&self, path: &Path) -> Result<StoredFailure> {
         let import = || {
             let Bundle { run, time, tests, records } = Bundle::read(&formats::read_bytes(path)?)?;
-            ensure!(
-                !Analysis::new(&run, &tests, Level::Method).case.candidates.is_empty(),
-                "it is damaged: it has no suspect"
-            );
+            ensure!(!run.suspects_of(&tests).is_empty(), "it is damaged: it has no suspect");
             let failure = Failure::new(&run, tests);
             let id = self.store.add_run(&run, std::slice::from_ref(&failure), Arrival::Import(time, &records))?;
             self.store
@@ -75,8 +71,7 @@ impl Workspace {
         let import = || {
             let model = Model::read(fs::File::open(path)?)?;
             model.check()?;
-            let (_, held_out) =
-                super::gate::split(&self.examples(&super::Material::default(), model.level, &|_| {})?);
+            let (_, held_out) = super::gate::split(&self.stored_examples(model.level, false, Control::unattended())?);
             self.offer(&model, Statistics::default(), None, &held_out, true)
         };
         import().with_context(|| path.display().to_string())

@@ -6,6 +6,9 @@ use serde::Deserialize;
 
 use crate::domain::{Test, Verdict};
 
+/// Far more than the mean of any real report.
+const OBJECTS_IN_A_TEST: usize = 4;
+
 #[derive(Deserialize)]
 struct Report {
     testsuites: Vec<Suite>,
@@ -36,6 +39,8 @@ pub fn looks_like(head: &str) -> bool {
 }
 
 pub fn read(json: &str) -> Result<Vec<Test>> {
+    // Each test and each failure is an object. They are counted first, as they take far more room once read.
+    super::check_tests(memchr::memchr_iter(b'{', json.as_bytes()).count() / OBJECTS_IN_A_TEST)?;
     let report: Report = serde_json::from_str(json)?;
     let cases = report.testsuites.iter().flat_map(|suite| suite.testsuite.iter().map(move |case| (suite, case)));
     let test = |(suite, case): (&Suite, &Case)| {
@@ -47,5 +52,6 @@ pub fn read(json: &str) -> Result<Vec<Test>> {
         };
         Test::new(&suite.name, &case.name, verdict, &case.failures.iter().map(|failure| &failure.failure).join("\n"))
     };
+    super::check_tests(cases.clone().skip(1).count())?;
     Ok(cases.map(test).collect())
 }

@@ -1,12 +1,13 @@
 //! GZoltar's matrix, with the `spectra` and `tests` files beside it. It names its own methods, so it is a whole run.
 
-use std::{io::BufRead, path::Path};
+use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
 use crate::domain::{Coverage, Hit, Line, Method, Run, SourceFile, Test, Verdict, text};
 
+const MAX_ROW_BYTES: u64 = 32 << 20;
 const SPECTRA: [&str; 2] = ["spectra", "spectra.csv"];
 const TESTS: [&str; 2] = ["tests", "tests.csv"];
 
@@ -27,7 +28,7 @@ pub fn read(path: &Path) -> Result<Run> {
     let elements = companion(path, SPECTRA)?.context("there is no `spectra` or `spectra.csv` beside it")?;
     let names = companion(path, TESTS)?;
     let (mut run, line_of_column) = lay_out(&elements)?;
-    super::stream_lines(super::open_text(path)?, super::MAX_SOURCE_BYTES, |number, row| {
+    super::stream_lines(super::open_stream(path)?, MAX_ROW_BYTES, |number, row| {
         let (cells, verdict) = match row.trim_end().as_bytes() {
             [] => return Ok(()),
             [cells @ .., b'+'] => (cells, Verdict::Passed),
@@ -40,6 +41,7 @@ pub fn read(path: &Path) -> Result<Run> {
             cells.len() / 2,
             elements.len()
         );
+        super::check_tests(run.tests.len())?;
         let mut lines =
             memchr::memchr_iter(b'1', cells).map(|at| Hit { index: line_of_column[at / 2], count: 1 }).collect_vec();
         Hit::merge(&mut lines);
@@ -69,9 +71,9 @@ fn companion(matrix: &Path, names: [&str; 2]) -> Result<Option<Vec<String>>> {
     let Some(path) = names.iter().map(|name| matrix.with_file_name(name)).find(|path| path.is_file()) else {
         return Ok(None);
     };
-    let rows: Vec<String> = super::open_text(&path)?.lines().try_collect()?;
+    let rows = super::read_text(&path, super::MAX_FILE_BYTES).with_context(|| path.display().to_string())?;
     let is_header = |row: &String| row == "name" || row.starts_with("name,outcome");
-    Ok(Some(rows.iter().map(|row| text::one_line(row)).filter(|row| !row.is_empty()).skip_while(is_header).collect()))
+    Ok(Some(rows.lines().map(text::one_line).filter(|row| !row.is_empty()).skip_while(is_header).collect()))
 }
 
 /// A run without tests, and the line of each column. An element is `class#line` or `class#method(types):line`.

@@ -24,7 +24,10 @@ pub fn read(text: &str) -> Result<Contents> {
             (Item::Open(name, child), Some(case)) => case.enter(name, &child),
             (Item::Text(text), Some(case)) => case.body.push_str(text),
             (Item::Close(_), Some(case)) => case.leave(),
-            (Item::Open("testcase", element), open) => *open = Some(Case::new(&element, suites.last())),
+            (Item::Open("testcase", element), open) => {
+                super::check_tests(contents.tests.len())?;
+                *open = Some(Case::new(&element, suites.last()));
+            }
             (Item::Open("testsuite", element), None) => suites.push(element.get("name")),
             (Item::Close("testsuite"), None) => drop(suites.pop()),
             _ => {}

@@ -2,7 +2,7 @@
 
 use std::{hash::BuildHasher, io::BufRead};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -10,6 +10,8 @@ use super::{Branch, Contents, Function, RawCoverage, Section, Site, coverage::Ta
 use crate::domain::{Hit, text};
 
 const MAX_LINE_BYTES: u64 = 1 << 20;
+/// Function and branch records wait for the end of their file's.
+const MAX_PENDING: usize = 4_000_000;
 
 pub fn looks_like(head: &str) -> bool {
     let mut records = head.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
@@ -24,7 +26,11 @@ pub fn read(input: impl BufRead) -> Result<Contents> {
             malformed += 1;
             first_malformed.get_or_insert(number);
         }
-        Ok(())
+        ensure!(
+            reader.calls.len() + reader.branches.len() <= MAX_PENDING,
+            "line {number}: more functions and branches than the limit of 4 million in one record"
+        );
+        super::check_tests(reader.coverage.sections.len().saturating_sub(1))
     })?;
     if reader.path.is_some() {
         bail!("cut off at line {number}, before its end_of_record");
@@ -70,7 +76,8 @@ impl Reader {
             if line > 0 {
                 let index = self.coverage.sites.add(Site { path: self.path?, line });
                 if count > 0 {
-                    self.section().sites.push(Hit { index, count });
+                    let known = self.coverage.sites.len();
+                    add(&mut self.section().sites, Hit { index, count }, known);
                 }
             }
             return Some(());
@@ -137,14 +144,16 @@ impl Reader {
         for (site, outcome, count) in std::mem::take(&mut self.branches) {
             let Some(site) = self.coverage.sites.find(&site) else { continue };
             let index = self.coverage.branches.add(Branch { site, outcome });
-            self.section().branches.extend(Hit::of(index, count));
+            let known = self.coverage.branches.len();
+            Hit::of(index, count).into_iter().for_each(|hit| add(&mut self.section().branches, hit, known));
         }
         spans.retain(|_, (start, _)| *start > 0);
         for &(function, name, count) in &calls {
             let Some(&span) = spans.get(&function) else { continue };
             let index = self.function(path, name, span);
             if count > 0 {
-                self.section().functions.push(Hit { index, count });
+                let known = self.coverage.functions.len();
+                add(&mut self.section().functions, Hit { index, count }, known);
             }
         }
         calls.drain(..).for_each(|(function, ..)| _ = spans.remove(&function));
@@ -178,6 +187,14 @@ impl Reader {
             Some(count as u32)
         })
     }
+}
+
+/// Repeated records add up, so that a test takes room by the `known` things that it can hit and not by its records.
+fn add(hits: &mut Vec<Hit>, hit: Hit, known: usize) {
+    if hits.len() > 2 * known + 64 {
+        Hit::merge(hits);
+    }
+    hits.push(hit);
 }
 
 /// Producers write 0 or -1 for "nowhere"; both become 0.
@@ -260,6 +277,21 @@ mod tests {
         let contents = read("SF:a.c\nDA:1,-3\nDA:2,1.0e+19\nDA:3,x\nend_of_record".as_bytes()).unwrap();
         assert_eq!(contents.coverage.lines_hit(), 1);
         assert!(contents.warnings[0].contains("line 4") && contents.warnings[1].contains("negative"));
+    }
+
+    #[test]
+    fn repeated_records_add_up_and_take_no_room() {
+        let text = "SF:a.c\nFN:1,f\nFNDA:1,f\nDA:1,1\nBRDA:1,0,0,1\nend_of_record\n".repeat(5000);
+        for hits in read(text.as_bytes()).unwrap().coverage.sections[0].lists() {
+            assert!(hits.len() < 100 && hits.iter().map(|hit| hit.count).sum::<u32>() == 5000);
+        }
+    }
+
+    #[test]
+    fn endless_tests_and_functions_are_refused() {
+        let refusal = |text: String| read(text.as_bytes()).unwrap_err().to_string();
+        assert!(refusal("TN:a\nTN:b\n".repeat(500_001)).contains("more tests than the limit"));
+        assert!(refusal(format!("SF:a.c\n{}", "FNDA:1,f\n".repeat(MAX_PENDING + 1))).contains("in one record"));
     }
 
     #[test]

@@ -6,8 +6,8 @@ use serde::{Deserialize, de::IgnoredAny};
 use super::{Branch, Function, RawCoverage, Section, Site};
 use crate::domain::Hit;
 
-/// Every line up to a file's last segment is visited, so a wild line number must not be believed.
-const MAX_LINE: u32 = 10_000_000;
+/// Every line up to a file's last segment is visited, so a few wild line numbers must not be believed.
+const MAX_LINES: u64 = 30_000_000;
 
 #[derive(Deserialize)]
 struct Export {
@@ -59,7 +59,13 @@ pub fn looks_like(head: &str) -> bool {
 
 pub fn read(json: &str) -> Result<RawCoverage> {
     let (mut coverage, mut section) = (RawCoverage::default(), Section::default());
-    for binary in serde_json::from_str::<Export>(json)?.data {
+    let Export { data } = serde_json::from_str(json)?;
+    let last_segments = data.iter().flat_map(|binary| &binary.files).filter_map(|file| file.segments.as_ref()?.last());
+    ensure!(
+        last_segments.map(|last| u64::from(last.line)).sum::<u64>() <= MAX_LINES,
+        "its files have more lines than the limit of 30 million"
+    );
+    for binary in data {
         for file in binary.files {
             let path = coverage.add_path(&file.filename);
             let segments = file.segments.context("it holds only a summary; export it without -summary-only")?;
@@ -97,13 +103,11 @@ pub fn read(json: &str) -> Result<RawCoverage> {
 
 /// A line's count is the highest among the segment carried into it and the regions that start on it.
 fn line_counts(segments: &[Segment]) -> Result<Vec<(u32, f64)>> {
+    let lines = segments.iter().map(|segment| segment.line);
+    ensure!([1].into_iter().chain(lines).is_sorted(), "its segments are out of order");
     let (mut counts, mut carried) = (Vec::new(), None::<&Segment>);
     for on_line in segments.chunk_by(|a, b| a.line == b.line) {
         let line = on_line[0].line;
-        ensure!(
-            (carried.map_or(1, |above| above.line)..=MAX_LINE).contains(&line),
-            "a segment at line {line} is out of order or range"
-        );
         let above = carried.filter(|above| above.has_count);
         counts.extend(above.into_iter().flat_map(|above| (above.line + 1..line).map(|between| (between, above.count))));
         let starts = on_line.iter().filter(|segment| segment.has_count && segment.is_entry && !segment.is_gap);

@@ -31,6 +31,7 @@ pub fn read(text: &str, suite: &str) -> Result<Contents> {
     let (mut points, mut planned, mut warnings) = (Vec::<(String, Verdict, String)>::new(), None, Vec::new());
     for line in text.lines() {
         if let Some(point) = POINT.captures(line) {
+            super::check_tests(points.len())?;
             let directive = point.get(3).map_or(String::new(), |directive| directive.as_str().to_ascii_uppercase());
             let verdict = match point.get(1) {
                 _ if directive.starts_with("SKIP") || directive.starts_with("TODO") => Verdict::Skipped,

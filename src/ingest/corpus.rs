@@ -98,7 +98,7 @@ impl Entry {
         let path =
             Some(self.folder.join(TRUTH)).filter(|path| path.is_file()).unwrap_or_else(|| self.folder.join(FAULTS));
         let read = || {
-            let text = std::io::read_to_string(formats::open_text(&path)?)?;
+            let text = formats::read_text(&path, formats::MAX_FILE_BYTES)?;
             if path.ends_with(TRUTH) {
                 let Truth { origin, faults, .. } = serde_json::from_str(&text)?;
                 return Ok((origin, faults.into_iter().map(Fault::Place).collect()));

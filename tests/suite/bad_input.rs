@@ -112,4 +112,13 @@ fn input_past_a_limit_is_refused_by_name() {
     let deep = format!("<testsuite>{}", "<a>".repeat(200));
     assert_has(refusal_of(deep, lcov(&SUITE)), "nested deeper than the limit of 128");
     assert_has(refusal_of(junit(&SUITE), lcov(&SUITE) + &"x".repeat(2 << 20)), "longer than the limit of 1 MB");
+    let (many, lines) = ("more tests than the limit", "more lines than the limit");
+    let file = r#"{"filename": "a.c", "segments": [[1,1,1,true,true], [9000000,1,0,false,false]]}"#;
+    for (contents, limit) in [
+        (format!("<testsuite>{}</testsuite>", "<testcase/>".repeat(1_000_001)), many),
+        (format!(r#"{{"testsuites": [{{"name": "", "testsuite": [{}{{}}]}}]}}"#, "{},".repeat(1_000_000)), many),
+        (format!(r#"{{"data": [{{"files": [{}]}}]}}"#, [file; 4].join(",")), lines),
+    ] {
+        assert_has(refusal(&[("file", contents)]), limit);
+    }
 }
