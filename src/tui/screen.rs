@@ -63,11 +63,53 @@ impl Screen {
 
 impl Drop for Screen {
     fn drop(&mut self) {
-        give_back();
+        // The hook has done it. Leaving the screen twice would move the cursor back over the panic's message.
+        if !thread::panicking() {
+            give_back();
+        }
     }
 }
 
 fn give_back() {
     let _ = execute!(stdout(), DisableBracketedPaste, DisableMouseCapture, cursor::Show);
     let _ = ratatui::try_restore();
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    use portable_pty::{CommandBuilder, PtySize};
+
+    use super::*;
+
+    /// It runs itself in a pseudo-terminal.
+    #[test]
+    fn a_panic_gives_the_terminal_back_and_stays_readable() {
+        if std::env::var_os("IN_TERMINAL").is_some() {
+            let _screen = Screen::take(true).unwrap();
+            execute!(stdout(), cursor::Hide).unwrap();
+            panic!("the view is at fault");
+        }
+        let pair = portable_pty::native_pty_system().openpty(PtySize { rows: 60, ..Default::default() }).unwrap();
+        let settings = pair.master.get_termios();
+        let mut command = CommandBuilder::new(std::env::current_exe().unwrap());
+        command.args(["--nocapture", "--exact", thread::current().name().unwrap()]);
+        command.env("IN_TERMINAL", "1");
+        command.env_remove("RUST_BACKTRACE");
+        let (mut child, mut written) = (pair.slave.spawn_command(command).unwrap(), Vec::new());
+        drop(pair.slave);
+        pair.master.try_clone_reader().unwrap().read_to_end(&mut written).unwrap();
+        assert!(!child.wait().unwrap().success());
+
+        let mut parser = vt100::Parser::new(60.try_into().unwrap(), 80.try_into().unwrap(), 0);
+        parser.process(&written);
+        let screen = parser.screen();
+        assert!(screen.contents().lines().any(|row| row == "the view is at fault"), "{}", screen.contents());
+        assert!(!screen.alternate_screen() && !screen.hide_cursor() && !screen.bracketed_paste());
+        assert_eq!(
+            (screen.mouse_protocol_mode(), pair.master.get_termios()),
+            (vt100::MouseProtocolMode::None, settings)
+        );
+    }
 }
