@@ -99,6 +99,22 @@ fn a_worse_model_is_kept_out_and_says_so() {
 }
 
 #[test]
+fn a_formula_that_has_no_beliefs_gains_none_by_fine_tuning() {
+    let project = Project::new();
+    write_corpus(&project);
+    for line in [
+        "train --corpus corpus --model gp --preset paper",
+        "models pin gp:1",
+        "add results",
+        "label confirm clamp",
+        "train --model gp",
+    ] {
+        project.text(line);
+    }
+    assert!(project.json("rank results --model gp:2")["suspects"][0]["probability"].is_null());
+}
+
+#[test]
 fn a_seed_fixes_the_model_whatever_the_threads() {
     let project = Project::new();
     write_corpus(&project);

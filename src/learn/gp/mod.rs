@@ -141,8 +141,10 @@ pub fn train(start: Start, examples: &[Example], recipe: Recipe, control: Contro
         trees.iter().take(if paper { 0 } else { SURVIVORS }).map(|&tree| Formula::new(forest, tree, inputs)).collect();
     let lineage = Lineage { formula: Formula::new(forest, winner, &names), population };
     let device = evolution.scorer.device().to_string();
+    // A correction is bounded, so it leaves the base's scale as it is.
+    let calibrated = !paper && start.base.is_none_or(|base| base.calibrated);
     Ok(Trained {
-        model: Model::new(examples[0].case.level, !paper, Parameters::Gp(lineage)),
+        model: Model::new(examples[0].case.level, calibrated, Parameters::Gp(lineage)),
         statistics: Statistics {
             device,
             evaluations: Some(evaluations),
