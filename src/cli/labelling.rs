@@ -132,7 +132,7 @@ pub fn failure(project: &Project, command: &FailureCommand, format: Format) -> R
 pub fn review(project: &Project, failure: Option<&str>, format: Format) -> Result<()> {
     let workspace = Workspace::open_to_read(project)?;
     match failure {
-        Some(_) => format.print(&workspace.explain(&workspace.failure(failure)?)?, |own| {
+        Some(_) => format.print(&workspace.explain(&workspace.failure(failure)?, &workspace.ledger()?)?, |own| {
             report::review::explanation(own, format.markup())
         }),
         None => format.print(&survey(&workspace)?.review, |review| report::review::review(review, format.markup())),

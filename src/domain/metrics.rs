@@ -10,6 +10,11 @@ pub fn first_rank(scores: &[f64], faulty: &[usize]) -> Option<usize> {
     faulty.iter().max_by(|&&a, &&b| scores[a].total_cmp(&scores[b])).map(|&best| rank(scores, best))
 }
 
+/// The percentage of these first ranks that are 1.
+pub fn top1(ranks: impl IntoIterator<Item = Option<usize>>) -> f64 {
+    100.0 * mean(ranks.into_iter().map(|rank| f64::from(rank == Some(1))))
+}
+
 /// The doublings of the first confirmed rank, plus one over the first rejected rank. A rank of 0 stands for none.
 pub fn misranking(confirmed: f64, rejected: f64) -> f64 {
     confirmed.max(1.0).log2() + if rejected > 0.0 { 1.0 / rejected } else { 0.0 }

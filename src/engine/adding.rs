@@ -42,7 +42,7 @@ impl Workspace {
     /// Stores every run under `results`, the oldest first. One that cannot be read does not stop the others.
     pub fn add(&self, results: &Path) -> Result<Vec<Result<Added>>> {
         let folders = Scanner::default().scan(results)?;
-        Ok(folders.iter().map(|folder| self.keep(folder, self.find(folder)?)).collect())
+        Ok(folders.iter().map(|folder| Ok(self.keep(folder, self.find(folder)?)?.0)).collect())
     }
 
     pub(super) fn is_stored(&self, folder: &RunFolder) -> Result<bool> {
@@ -65,9 +65,11 @@ impl Workspace {
     }
 
     /// A run in which every test passes is kept too. One whose failures cannot be ranked is refused.
-    pub(super) fn keep(&self, folder: &RunFolder, found: Found) -> Result<Added> {
-        let (id, run) = match found {
-            Found::Stored(id) => (id, self.store.make_newest(id).and_then(|()| self.store.run(id))?),
+    ///
+    /// Also returns the run, unless it is provisional: the store may then hold an earlier, better reading of it.
+    pub(super) fn keep(&self, folder: &RunFolder, found: Found) -> Result<(Added, Option<Run>)> {
+        let (id, run, provisional) = match found {
+            Found::Stored(id) => (id, self.store.make_newest(id).and_then(|()| self.store.run(id))?, false),
             Found::New(Loaded { mut run, complete }) => {
                 let failures = if run.count(Verdict::Failed) == 0 { Vec::new() } else { failures::group(&run)? };
                 let reading = reading(folder)?;
@@ -76,19 +78,15 @@ impl Workspace {
                     run.warnings
                         .push("of verdicts and coverage, only one has changed since the last run; both should".into());
                 }
-                (
-                    self.store_results(
-                        &run,
-                        &failures,
-                        Arrival::Results { reading: &reading, provisional: half_new || !complete },
-                    )?,
-                    run,
-                )
+                let provisional = half_new || !complete;
+                let arrival = Arrival::Results { reading: &reading, provisional };
+                (self.store_results(&run, &failures, arrival)?, run, provisional)
             }
         };
         let own = self.store.failures_of(id)?.into_iter();
         let failures = own.map(|stored| AddedFailure { id: stored.id, tests: stored.failure.names }).collect_vec();
-        Ok(Added { run: id, tests: TestCounts::of(&run.tests), failures, warnings: run.warnings })
+        let added = Added { run: id, tests: TestCounts::of(&run.tests), failures, warnings: run.warnings.clone() };
+        Ok((added, (!provisional).then_some(run)))
     }
 
     /// Also notes what was edited since each failure's tests passed, and what was edited to make earlier ones pass.
@@ -98,7 +96,7 @@ impl Workspace {
         let mut cured = self.store.unresolved_failures()?;
         cured.retain(|stored| !stored.failure.flaky && stored.failure.names.iter().all(|name| passed.contains(name)));
         let stamp = git::tests_stamp(&self.project.source);
-        let broken_by = self.edits_since_last_pass(run, failures, stamp.as_deref())?;
+        let broken_by = self.edits_since_last_pass(run, failures, &|| stamp.clone())?;
         let id = self.store.add_run(run, failures, arrival)?;
         self.store.set_tests_stamp(id, stamp.as_deref())?;
         for stored in self.store.failures_of(id)? {
@@ -121,12 +119,12 @@ impl Workspace {
         Ok(id)
     }
 
-    /// By each failure's key. `stamp` is that of the tests as they are now.
+    /// By each failure's key. `stamp` gives that of the tests as they are now.
     pub(super) fn edits_since_last_pass(
         &self,
         run: &Run,
         failures: &[Failure],
-        stamp: Option<&str>,
+        stamp: &dyn Fn() -> Option<String>,
     ) -> Result<HashMap<String, Vec<Edit>>> {
         let passes: Vec<_> = failures.iter().map(|failure| self.store.last_pass(&failure.names)).try_collect()?;
         let mut edits = HashMap::new();
@@ -135,12 +133,13 @@ impl Workspace {
         {
             // An old run that cannot be read must not keep a new one out.
             let Ok(sources) = self.store.run(pass).map(|run| run.sources()) else { continue };
+            let any_test_changed = its_stamp != stamp();
             for failure in failures {
                 let own = changes::edited_since_pass(
                     run,
                     &failure.tests,
                     |path| sources.get(path).cloned(),
-                    its_stamp.as_deref() != stamp,
+                    any_test_changed,
                 );
                 edits.insert(failure.key.clone(), own);
             }

@@ -29,7 +29,8 @@ const STORE_POLL: Duration = Duration::from_secs(1);
 
 pub enum Task {
     Request(Request),
-    Arrived { run: i64 },
+    /// With the run itself where the watcher has it, since a large one takes a second to read back.
+    Arrived(i64, Option<Arc<Run>>),
     Trained(Vec<Outcome>),
     Quit,
 }
@@ -87,6 +88,8 @@ struct Desk<'a> {
     /// Its ranking is the model's own, before labels.
     open: Option<OpenFailure>,
     ranked_by: (usize, Vec<ModelVersion>),
+    /// The run that is being announced.
+    arrived: Option<(i64, Arc<Run>)>,
     /// Whether a new run replaces the open one. It does not while the reader is in an older run, or is labelling.
     following: bool,
     ledger: (i64, Arc<Ledger>),
@@ -111,6 +114,7 @@ pub fn run(
         view,
         open: None,
         ranked_by,
+        arrived: None,
         following: true,
         ledger,
         surveyed: None,
@@ -124,7 +128,11 @@ pub fn run(
             Ok(Task::Quit) | Err(RecvTimeoutError::Disconnected) => return,
             Err(RecvTimeoutError::Timeout) if seen == writes => {}
             Err(RecvTimeoutError::Timeout) => drop(desk.attempt(|desk| desk.publish(None))),
-            Ok(Task::Arrived { run }) => drop(desk.attempt(|desk| desk.announce(run))),
+            Ok(Task::Arrived(id, run)) => {
+                desk.arrived = run.map(|run| (id, run));
+                desk.attempt(|desk| desk.announce(id));
+                desk.arrived = None;
+            }
             Ok(Task::Trained(outcomes)) => {
                 desk.attempt(|desk| desk.publish(None));
                 emit(Event::TrainingEnded(outcomes));
@@ -227,7 +235,7 @@ impl Desk<'_> {
         let mut known = Memory::launches(&self.workspace.project.source);
         open.launch = stored.failure.names.iter().find_map(|name| known.remove(name));
         open.fix = self.workspace.fix(stored)?;
-        open.explanation = self.view.explanation.then(|| self.workspace.explain(stored)).transpose()?;
+        open.explanation = self.view.explanation.then(|| self.workspace.explain(stored, &board.ledger)).transpose()?;
         if self.view.level != Level::File {
             open.ranking.mark(board.ledger.labels_of(&stored.failure.key));
             open.ranking.sink_rejected();
@@ -259,8 +267,9 @@ impl Desk<'_> {
         if let Some(open) = same_failure.filter(|_| ranked_by == self.ranked_by) {
             return Ok(open.clone());
         }
-        let run =
-            same_run.map_or_else(|| workspace.store.run(stored.run.id).map(Arc::new), |open| Ok(open.run.clone()))?;
+        let arrived = self.arrived.as_ref().filter(|(id, _)| *id == stored.run.id).map(|(_, run)| run);
+        let at_hand = same_run.map(|open| &open.run).or(arrived).cloned();
+        let run = at_hand.map_or_else(|| workspace.store.run(stored.run.id).map(Arc::new), Ok)?;
         let analysis = same_failure
             .map_or_else(|| Arc::new(Analysis::new(&run, &stored.failure.tests, level)), |open| open.analysis.clone());
         let (changes, mut warnings) = (workspace.changes(&run, stored, self.since.as_deref())?, Vec::new());

@@ -86,15 +86,15 @@ impl Workspace {
 fn check(model: &Model, judges: &[Example], noun: &str) -> Result<Check> {
     let judge = |example: &Example| {
         let scores = model.scores(&example.case)?;
-        Ok((example.targets.cost(&scores), metrics::first_rank(&scores, &example.targets.confirmed) == Some(1)))
+        Ok((example.targets.cost(&scores), metrics::first_rank(&scores, &example.targets.confirmed)))
     };
-    let results: Vec<(f64, bool)> =
+    let results: Vec<(f64, Option<usize>)> =
         judges.par_iter().filter(|example| !example.targets.is_empty()).map(judge).collect::<Result<_>>()?;
     Ok(Check {
         on: noun.split(' ').take(1).collect(),
         cases: results.len(),
         cost: metrics::mean(results.iter().map(|result| result.0)),
-        top1: metrics::mean(results.iter().map(|result| if result.1 { 100.0 } else { 0.0 })),
+        top1: metrics::top1(results.iter().map(|result| result.1)),
         passed: true,
     })
 }

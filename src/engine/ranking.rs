@@ -86,8 +86,8 @@ impl Workspace {
         let changes = match (query.since, id) {
             (Some(revision), _) => self.changes_since(&run, &failure, revision)?,
             (None, None) => {
-                let stamp = crate::source::git::tests_stamp(&self.project.source);
-                let edits = self.edits_since_last_pass(&run, std::slice::from_ref(&failure), stamp.as_deref())?;
+                let stamp = || crate::source::git::tests_stamp(&self.project.source);
+                let edits = self.edits_since_last_pass(&run, std::slice::from_ref(&failure), &stamp)?;
                 Changes::since_last_pass(edits.into_values().flatten().collect())
             }
             (None, Some(id)) => {

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use super::{StoredFailure, Workspace, examples};
 use crate::{
-    domain::{Level, Origin},
+    domain::{Ledger, Level, Origin},
     eval::{Quality, quality},
     learn::{Control, Example, Kind, Model, Ranker},
     review::{self, Explanation, Material, Question, Review, Subject, VersionQuality},
@@ -81,12 +81,7 @@ impl Workspace {
             ledger: &ledger,
             stored: &stored,
         };
-        let older = unexamined.iter().map(|stored| Question {
-            failure: stored.id,
-            title: stored.failure.title(),
-            alike: Vec::new(),
-            worth: None,
-        });
+        let older = unexamined.iter().map(|stored| Question::new(stored.id, &stored.failure));
         // An offered fix takes one key to accept.
         let with_fix: HashSet<i64> = failures.iter().filter(|stored| stored.has_fix).map(|stored| stored.id).collect();
         let queue = review::queue(&open)
@@ -96,9 +91,9 @@ impl Workspace {
         Ok(Survey { queue: queue.collect(), review: Review::of(material) })
     }
 
-    pub fn explain(&self, stored: &StoredFailure) -> Result<Explanation> {
+    pub fn explain(&self, stored: &StoredFailure, ledger: &Ledger) -> Result<Explanation> {
         let cases = self.cases(&[stored], Level::Method, Control::unattended())?;
-        let example = examples::examples(&[stored], cases, &self.store.ledger()?).remove(0);
+        let example = examples::examples(&[stored], cases, ledger).remove(0);
         let (version, model) = self.guessing_model()?;
         let subject = subjects(&[(stored, &example)], (version, &model), &mut Scores::new())?.remove(0);
         let (dropped, edges) = model.dropped_edges(&example.case)?;

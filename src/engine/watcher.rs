@@ -2,7 +2,10 @@
 
 use std::{
     path::Path,
-    sync::mpsc::{self, Receiver, Sender},
+    sync::{
+        Arc,
+        mpsc::{self, Receiver, Sender},
+    },
     time::{Duration, Instant},
 };
 
@@ -54,8 +57,10 @@ pub fn run(workspace: &Workspace, results: &Path, desk: &Sender<Task>, emit: &Em
             }
             show(ResultsState::Reading);
             match contained(|| take_in(workspace, &mut scanner, results, folder)) {
-                Ok(Some((run, state))) if desk.send(Task::Arrived { run }).is_ok() => show(state),
-                Ok(Some(_)) => return,
+                Ok(Some((arrived, state))) => match desk.send(arrived) {
+                    Ok(()) => show(state),
+                    Err(_) => return,
+                },
                 Ok(None) => settled = false,
                 Err(error) => show(ResultsState::Unusable(format!("{error:#}"))),
             }
@@ -71,13 +76,14 @@ fn take_in(
     scanner: &mut Scanner,
     results: &Path,
     folder: &RunFolder,
-) -> Result<Option<(i64, ResultsState)>> {
+) -> Result<Option<(Task, ResultsState)>> {
     let found = workspace.find(folder);
     if !scanner.scan(results).is_ok_and(|now| now.contains(folder)) {
         return Ok(None);
     }
-    let added = workspace.keep(folder, found?)?;
-    Ok(Some((added.run, ResultsState::Read { failed: added.tests.failed, passed: added.tests.passed })))
+    let (added, run) = workspace.keep(folder, found?)?;
+    let state = ResultsState::Read { failed: added.tests.failed, passed: added.tests.passed };
+    Ok(Some((Task::Arrived(added.run, run.map(Arc::new)), state)))
 }
 
 /// Watches the folder, and the nearest one above it for its coming and going. Polling covers for any failure here.

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::statistics;
+use super::statistics::estimate;
 use crate::domain::metrics::mean;
 
 /// Shares are in percent, each with its 95% interval.
@@ -34,7 +34,6 @@ impl Quality {
         let all = || failures.iter().flatten();
         let impurities = all().filter_map(|shares| shares.1).collect_vec();
         let guessed = (failures.len() * impurities.len()).div_ceil(all().count().max(1));
-        let estimate = |share: f64, n: usize| (n > 0).then(|| (100.0 * share, statistics::wilson(share, n))).unzip();
         let (coverage, coverage_interval) = estimate(mean(all().map(|shares| shares.0)), failures.len());
         let (impurity, impurity_interval) = estimate(mean(impurities), guessed);
         Self { cases: failures.len(), guessed, coverage, coverage_interval, impurity, impurity_interval }

@@ -64,6 +64,11 @@ pub fn wilson(share: f64, n: usize) -> [f64; 2] {
     [-spread, spread].map(|side| (100.0 * (share + pull / 2.0 + side) / (1.0 + pull)).clamp(0.0, 100.0))
 }
 
+/// A share in percent, and its interval. Without a trial there is neither.
+pub fn estimate(share: f64, n: usize) -> (Option<f64>, Option<[f64; 2]>) {
+    (n > 0).then(|| (100.0 * share, wilson(share, n))).unzip()
+}
+
 /// To about twelve digits, so that values that are equal on paper are equal here.
 pub fn rounded(value: f64) -> f64 {
     let rounded = f64::from_bits((value.to_bits() + (1 << 11)) & !((1 << 12) - 1));

@@ -54,6 +54,9 @@ fn edited_among(run: &Run, methods: &[&Method], other: impl Fn(&str) -> Option<A
         let edit = |method: &&Method| {
             let touched = |hunk: &edits::Hunk| edits::touched(&hunk.old, method.start_line, method.end_line);
             let within = hunks.iter().filter(|hunk| !touched(hunk).is_empty()).collect_vec();
+            if within.is_empty() {
+                return None;
+            }
             let diff = within.iter().flat_map(|hunk| {
                 let side = |side: usize, sign, lines: &std::ops::Range<u32>| {
                     lines
@@ -64,11 +67,7 @@ fn edited_among(run: &Run, methods: &[&Method], other: impl Fn(&str) -> Option<A
                 [vec![format!("@ line {}", hunk.old.start)], side(0, '-', &hunk.old), side(1, '+', &hunk.new)].concat()
             });
             let diff = text::printable(&text::shortened(&diff.format("\n").to_string(), MAX_DIFF_BYTES));
-            (!within.is_empty()).then(|| Edit {
-                method: run.key(method),
-                lines: within.into_iter().flat_map(touched).collect(),
-                diff,
-            })
+            Some(Edit { method: run.key(method), lines: within.into_iter().flat_map(touched).collect(), diff })
         };
         Some(methods.iter().filter_map(edit).collect_vec())
     };

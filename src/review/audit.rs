@@ -55,11 +55,12 @@ impl Audit {
         });
         // In the order of a hash, so that looking again draws no other sample.
         let drawn = claims.sorted_by_cached_key(|claim| text::hash(&format!("{} {}", claim.key, claim.method.name)));
+        let (impurity, interval) = statistics::estimate(overruled as f64 / judged as f64, judged);
         Self {
             judged,
             overruled,
-            impurity: (judged > 0).then(|| 100.0 * overruled as f64 / judged as f64),
-            interval: (judged > 0).then(|| statistics::wilson(overruled as f64 / judged as f64, judged)),
+            impurity,
+            interval,
             sample: drawn.unique_by(|claim| claim.failure).take(SAMPLE).collect(),
         }
     }

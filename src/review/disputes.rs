@@ -29,7 +29,7 @@ pub struct AuthorCounts {
 
 pub(super) fn find(
     confirmed: &[Subject],
-    ledger: &Ledger,
+    (ledger, conflicts): (&Ledger, &[Vec<&Label>]),
     stored: &dyn Fn(&str) -> Option<(i64, String)>,
 ) -> Vec<Dispute> {
     let dispute = |labels: &[&Label], model: Option<String>| {
@@ -46,12 +46,12 @@ pub(super) fn find(
         (rank > DOUBTED_BELOW && label.origin != Origin::Review)
             .then(|| dispute(&[label], Some(format!("the model ranks it {rank}"))))
     });
-    let among_people = ledger.conflicts().into_iter().map(|labels| dispute(&labels, None));
+    let among_people = conflicts.iter().map(|labels| dispute(labels, None));
     among_people.chain(doubted).unique_by(|Dispute { claim, .. }| (claim.key.clone(), claim.method.clone())).collect()
 }
 
-pub(super) fn authors(ledger: &Ledger) -> Vec<AuthorCounts> {
-    let in_conflict = ledger.conflicts().into_iter().flatten().counts_by(|label| &*label.author);
+pub(super) fn authors(ledger: &Ledger, conflicts: &[Vec<&Label>]) -> Vec<AuthorCounts> {
+    let in_conflict = conflicts.iter().flatten().counts_by(|label| &*label.author);
     let counts = |(author, records): (&str, Vec<&Record>)| {
         let standing = |is_it: &dyn Fn(&Entry) -> bool| {
             records.iter().filter(|record| record.undone.is_none() && is_it(&record.entry)).count()

@@ -116,6 +116,7 @@ impl Review {
     pub fn of(material: Material) -> Self {
         let Material { model: (model, version), unanswered, unexamined, confirmed, trend, ledger, stored } = material;
         let guessed = unanswered.iter().filter(|subject| !subject.chosen.is_empty()).count();
+        let conflicts = ledger.conflicts();
         Self {
             model,
             version,
@@ -124,8 +125,8 @@ impl Review {
             unexamined,
             trend,
             audit: Audit::of(unanswered, ledger),
-            disputes: disputes::find(confirmed, ledger, stored),
-            authors: disputes::authors(ledger),
+            disputes: disputes::find(confirmed, (ledger, &conflicts), stored),
+            authors: disputes::authors(ledger, &conflicts),
             guesses: unanswered.iter().map(Subject::guess).collect(),
         }
     }

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::Subject;
-use crate::domain::{MethodKey, metrics};
+use crate::domain::{Failure, MethodKey, metrics};
 
 /// Two failures are folded when the model's beliefs overlap this much: if a test of theirs has failed throughout, and
 /// if they are only of one run.
@@ -23,6 +23,12 @@ pub struct Question {
     pub alike: Vec<i64>,
     /// What a label would teach, from 0 to 1. `None` for a failure that was not looked at.
     pub worth: Option<f64>,
+}
+
+impl Question {
+    pub fn new(id: i64, failure: &Failure) -> Self {
+        Self { failure: id, title: failure.title(), alike: Vec::new(), worth: None }
+    }
 }
 
 /// The newest of each fold stands for it. `subjects` come newest first.
@@ -43,11 +49,7 @@ pub fn queue(subjects: &[Subject]) -> Vec<Question> {
             Some((.., question)) => question.alike.push(subject.id),
             None => {
                 let worth = Some(metrics::lesson(&all));
-                folds.push((
-                    subject,
-                    beliefs,
-                    Question { failure: subject.id, title: subject.failure.title(), alike: Vec::new(), worth },
-                ));
+                folds.push((subject, beliefs, Question { worth, ..Question::new(subject.id, subject.failure) }));
             }
         }
     }

@@ -13,7 +13,7 @@ use super::{
     scorer::Scorer,
 };
 use crate::{
-    domain::metrics::mean,
+    domain::metrics::{self, mean},
     learn::{Control, Kind, Preset, Progress, weighing},
 };
 
@@ -155,11 +155,8 @@ impl Evolution<'_> {
             });
             let cost = self.fitness.cost(self.settings.preset, weighed)
                 + self.settings.parsimony * f64::from(forest[tree].size);
-            let mut firsts = results()
-                .filter(|(_, standing)| standing.rank > 0.0)
-                .map(|(_, standing)| if standing.rank == 1.0 { 100.0 } else { 0.0 })
-                .peekable();
-            let top1 = firsts.peek().is_some().then(|| mean(firsts));
+            let ranks = results().map(|(_, standing)| standing.rank as usize).filter(|&rank| rank > 0);
+            let top1 = ranks.clone().next().map(|_| metrics::top1(ranks.map(Some)));
             costs.insert(tree, Score { cost, top1, usv: mean(results().map(|(_, standing)| standing.distinct)) });
         }
         Ok(())

@@ -11,7 +11,7 @@ const THRESHOLD: f64 = 0.9;
 const CONFIDENT: f64 = 0.7;
 
 /// Which edges are dropped.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Augmentation {
     None,
     Attention,

@@ -308,9 +308,8 @@ fn judge<'a, G: std::borrow::Borrow<Prepared<'a>> + Sync>(
         workers.par_iter_mut().zip(failures.par_chunks(share)).map(predict).collect::<Result<Vec<_>>>()?.concat();
     let all = || logits.iter().zip(failures).map(|(logits, (_, example))| (logits, &example.targets));
     let losses = all().map(|(logits, targets)| targets.surprise(logits));
-    let firsts = all()
-        .map(|(logits, targets)| if metrics::first_rank(logits, &targets.confirmed) == Some(1) { 100.0 } else { 0.0 });
-    Ok((metrics::mean(losses), (!failures.is_empty()).then(|| metrics::mean(firsts))))
+    let ranks = all().map(|(logits, targets)| metrics::first_rank(logits, &targets.confirmed));
+    Ok((metrics::mean(losses), (!failures.is_empty()).then(|| metrics::top1(ranks))))
 }
 
 /// The shorter of the two sets starts over, so that every step has a batch of each.

@@ -258,9 +258,16 @@ impl App {
             survey: matches!(self.screen, Screen::Label | Screen::Review),
             explanation: self.screen == Screen::Review,
         };
+        if self.waiting.is_none() {
+            self.catch_up(view);
+        }
+        self.load_listing();
+    }
+
+    /// Makes at most one request.
+    fn catch_up(&mut self, view: View) {
         let (open, wanted) = (self.board.open.as_ref().map(|open| open.stored.id), self.wanted());
-        if self.waiting.is_some() {
-        } else if view != self.view {
+        if view != self.view {
             (self.view, self.asked) = (view, None);
             self.request(Request::View(view));
         } else if let Some((failure, newest)) = self.bookmark.take_if(|_| self.screen == Screen::Triage) {
@@ -277,7 +284,6 @@ impl App {
                 self.select(|suspect| suspect.method == method);
             }
         }
-        self.load_listing();
     }
 
     fn request(&mut self, request: Request) {

@@ -50,12 +50,7 @@ impl App {
         let Queue { passed, current, .. } = &mut self.queue;
         let known = passed.extract_if(.., |question| question.failure == stored.id).next();
         let known = known.or(current.take_if(|question| question.failure == stored.id));
-        *current = known.or(Some(Question {
-            failure: stored.id,
-            title: stored.failure.title(),
-            alike: Vec::new(),
-            worth: None,
-        }));
+        *current = known.or(Some(Question::new(stored.id, &stored.failure)));
         self.refresh_queue();
     }
 }
