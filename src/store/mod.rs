@@ -8,11 +8,11 @@ mod runs;
 
 use std::{fs, time::Duration};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 pub use failures::{Edits, StoredFailure};
 pub use models::{ModelVersion, NewModel};
 pub use runs::{Arrival, Reading, StoredRun};
-use rusqlite::{Connection, Row, Transaction, TransactionBehavior, types::Type};
+use rusqlite::{Connection, Row, Transaction, TransactionBehavior, ffi, types::Type};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::config::Project;
@@ -36,7 +36,15 @@ impl Store {
             turn.lock()?;
             Self::prepare(Connection::open(folder.join(FILE))?)
         };
-        open().with_context(|| format!("{}: cannot open the store; --store names another", folder.display()))
+        open().map_err(|error: anyhow::Error| {
+            // Opening needs room for an index of the log, and SQLite calls the lack of it a mere I/O error.
+            let code = error.downcast_ref().and_then(rusqlite::Error::sqlite_error).map(|own| own.extended_code.get());
+            let advice = match code {
+                Some(ffi::SQLITE_IOERR_SHMSIZE | ffi::SQLITE_IOERR_SHMOPEN) => "its disk seems to be full",
+                _ => "--store names another",
+            };
+            error.context(format!("{}: cannot open the store; {advice}", folder.display()))
+        })
     }
 
     /// For commands that only read: where there is no store, none is made.

@@ -60,7 +60,7 @@ fn a_full_disk_is_reported_and_loses_nothing() {
     // A limit on file size fails writes as a full disk does, and needs no privilege.
     let output = project.shell("trap '' XFSZ; ulimit -f 0; whodunit label reject price");
     assert_eq!(output.status.code(), Some(2));
-    assert_has(String::from_utf8_lossy(&output.stderr), "disk");
+    assert_has(String::from_utf8_lossy(&output.stderr), "its disk seems to be full");
     assert_eq!(column(&project.json("label list"), "method"), ["clamp"]);
     project.text("label reject price");
 }
