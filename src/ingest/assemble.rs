@@ -167,7 +167,7 @@ fn lay_out(run: &mut Run, coverage: &RawCoverage, root: &Path, fingerprints: &BT
 struct ParsedFile {
     text: Option<Arc<str>>,
     edited: bool,
-    outline: Outline,
+    outline: Arc<Outline>,
     /// Each method with its instrumented lines.
     methods: Vec<(Span, Vec<u32>)>,
 }
@@ -179,7 +179,7 @@ impl ParsedFile {
         let records = methods::fold_records(&functions);
 
         let mut text = raw.found.then(|| formats::read_source(&root.join(path))).and_then(Result::ok);
-        let mut outline = text.as_ref().map(|text| Outline::parse(path, text)).unwrap_or_default();
+        let mut outline = text.as_ref().map(|text| Outline::of(path, text)).unwrap_or_default();
         // Clang can put a stray line past the end of a file, and `#line` can put one past the end of a grammar.
         let last = functions.iter().map(|function| function.start).max().or(lines.last().copied()).unwrap_or(0);
         let too_short = |text: &String| source::is_c_or_cpp(path) && last as usize > text.lines().count();
@@ -188,7 +188,7 @@ impl ParsedFile {
         let edited = text.as_ref().is_some_and(|text| differs(text) || too_short(text))
             || methods::has_moved(&records, &outline);
         if edited {
-            (text, outline) = (None, Outline::default());
+            (text, outline) = (None, Arc::default());
         }
 
         let spans = methods::spans(&records, &outline, &lines);

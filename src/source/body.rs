@@ -1,18 +1,15 @@
 //! What each line of one function says: how it nests, what it calls, and what it compares.
 
-use std::{
-    hash::BuildHasher,
-    sync::{Arc, LazyLock, Mutex},
-};
+use std::{hash::BuildHasher, sync::Arc};
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxBuildHasher;
 use tree_sitter::Node;
 
-use super::syntax::{is_decision, parse, slice, statement_kind, walk};
+use super::{
+    memo::Memo,
+    syntax::{is_decision, parse, slice, statement_kind, walk},
+};
 use crate::domain::StatementKind;
-
-/// Runs share most of their functions. The memory starts afresh when it holds this many.
-const REMEMBERED: usize = 50_000;
 
 /// Lines count from 0, at the function's first.
 #[derive(Debug, Default)]
@@ -38,19 +35,8 @@ pub fn symbol(name: &str) -> u64 {
 
 impl Body {
     pub fn of(path: &str, text: &str) -> Arc<Self> {
-        static KNOWN: LazyLock<Mutex<FxHashMap<blake3::Hash, Arc<Body>>>> = LazyLock::new(Mutex::default);
-        let known = || KNOWN.lock().expect("the lock is held only to look up");
-        let language = if path.ends_with(".c") { "a.c" } else { "a.cpp" };
-        let key = blake3::Hasher::new().update(language.as_bytes()).update(text.as_bytes()).finalize();
-        if let Some(body) = known().get(&key) {
-            return body.clone();
-        }
-        let (body, mut known) = (Arc::new(Self::parse(language, text)), known());
-        if known.len() >= REMEMBERED {
-            known.clear();
-        }
-        known.insert(key, body.clone());
-        body
+        static KNOWN: Memo<Body> = Memo::new(50_000, Body::parse);
+        KNOWN.get(if path.ends_with(".c") { "a.c" } else { "a.cpp" }, text)
     }
 
     fn parse(path: &str, text: &str) -> Self {

@@ -3,6 +3,7 @@
 pub mod body;
 pub mod edits;
 pub mod git;
+mod memo;
 pub mod names;
 pub mod syntax;
 mod test_code;

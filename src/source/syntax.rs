@@ -1,10 +1,11 @@
 //! Function definitions and statement kinds of one C or C++ file.
 
-use std::ops::RangeInclusive;
+use std::{ops::RangeInclusive, sync::Arc};
 
 use itertools::Itertools;
 use tree_sitter::{Node, Parser, Tree};
 
+use super::memo::Memo;
 use crate::domain::StatementKind;
 
 const CPP_EXTENSIONS: &[&str] =
@@ -56,6 +57,12 @@ pub fn walk<'a>(root: Node<'a>, entered: impl Fn(Node<'a>) -> bool) -> impl Iter
 }
 
 impl Outline {
+    /// As [`Self::parse`], for a file that may have been seen before.
+    pub fn of(path: &str, text: &str) -> Arc<Self> {
+        static KNOWN: Memo<Outline> = Memo::new(4096, Outline::parse);
+        KNOWN.get(path, text)
+    }
+
     pub fn parse(path: &str, text: &str) -> Self {
         let Some(tree) = parse(path, text) else { return Self::default() };
         let rows = text.split('\n').collect_vec();
