@@ -89,7 +89,11 @@ pub fn label(project: &Project, command: &LabelCommand, format: Format) -> Resul
                     format!("{} is no longer {}", label.method.name, label.verdict.past_tense())
                 })
             };
-            format.print(&undone[0], |_| undone.iter().map(said).unique().join("\n"))
+            let reach = match undone.iter().map(Entry::failure).unique().count() {
+                1 => String::new(),
+                failures => format!(", for {failures} failures"),
+            };
+            format.print(&undone[0], |_| undone.iter().map(|entry| said(entry) + &reach).unique().join("\n"))
         }
         LabelCommand::Queue => format.print(&survey(workspace)?.queue[..], report::queue),
         LabelCommand::List => format.print(&workspace.ledger()?.labels()[..], report::labels),

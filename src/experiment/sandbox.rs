@@ -78,7 +78,7 @@ fn relocated(recipe: &Recipe, from: &Path, to: &Path) -> Result<Recipe> {
     let inside = |folder: &Path| {
         ensure!(
             folder.starts_with(from),
-            "{} is outside the source root, and so would not be copied",
+            "the tests are built or run in {}, which is outside the source root and so would not be copied",
             folder.display()
         );
         Ok(path(folder))
