@@ -39,7 +39,7 @@ models: build
 			--model $${file%%.*} --out assets/models/$$file --set-aside assets/models/seeded.bin || exit; \
 	done
 
-# The counterparts of the LEGATO paper's tables: make tables CORPUS=DIR
+# The counterparts of the LEGATO paper's tables: make tables CORPUS=DIR [SEEDED=DIR]
 tables: build
 	scripts/legato-tables "$(CORPUS)" $(OPTIONS)
 

@@ -131,7 +131,7 @@ impl Block {
     /// The gate is an LSTM cell's memory update, with the neighbours' sum as its input.
     fn update(&self, [x, state, messages]: [Tensor; 3], dropout: &mut Dropout) -> Tensor {
         let [forget, input, candidate] = self.gates.apply_in_parts(&messages);
-        // tanh, by way of the sigmoid, which libtorch computes several times faster.
+        // tanh, by way of the sigmoid, which libtorch computes faster on the CPU.
         let memory = (forget.sigmoid() * self.norms[1].apply(&state))
             .addcmul(&input.sigmoid(), &((candidate * 2.0).sigmoid() * 2.0 - 1.0));
         let update = self.leave.apply(&dropout.add(state, memory));

@@ -34,7 +34,7 @@ pub fn probe(weights: &Weights, examples: &[Example], recipe: Recipe) -> Result<
         let chosen = weights.labeller.choose(&logits, &[]).into_iter().map(|(candidate, _)| candidate).collect_vec();
         listed.push(json!({ "nodes": graph, "edges": graph.edges(), "dropped": unattended, "confirmed": confirmed, "logits": logits, "pseudo_labels": chosen }));
         if confirmed.is_empty() {
-            unlabelled.push(Unlabelled { graph, rejected: &[], unattended, chosen });
+            unlabelled.push(Unlabelled { graph, rejected: &[], unattended, seconded: None, chosen });
         } else {
             lessons.push(lesson(graph, example));
         }

@@ -7,7 +7,7 @@ use crate::{domain::metrics::softmax, learn::Preset};
 
 /// FixMatch's.
 const THRESHOLD: f64 = 0.9;
-/// With calibrated probabilities, this keeps the impurity below a quarter.
+/// Where the probabilities are calibrated, at most three such pseudo-labels in ten are wrong.
 const CONFIDENT: f64 = 0.7;
 
 /// Which edges are dropped.
@@ -49,7 +49,7 @@ pub struct Scheme {
     pub teacher: bool,
     /// Whether a pseudo-label counts by its probability.
     pub soft: bool,
-    /// Whether a pseudo-label needs the linear ranker's first place too.
+    /// Whether a pseudo-label must also be the first choice of a GP formula, evolved on the same labels.
     pub agreement: bool,
 }
 

@@ -30,6 +30,8 @@ pub struct Unlabelled<'a> {
     pub graph: &'a Prepared<'a>,
     pub rejected: &'a [usize],
     pub unattended: Vec<[u32; 2]>,
+    /// The first choice of a second model, where a pseudo-label needs its agreement.
+    pub seconded: Option<usize>,
     /// What it was last given.
     pub chosen: Vec<usize>,
 }
@@ -115,8 +117,7 @@ impl Worker {
                 return softmax(&logits).into_iter().enumerate().collect();
             }
             let mut chosen = scheme.labeller.choose(&logits, failure.rejected);
-            let base = &failure.graph.base;
-            chosen.retain(|&(candidate, _)| !scheme.agreement || base.iter().all(|&other| other <= base[candidate]));
+            chosen.retain(|&(candidate, _)| failure.seconded.is_none_or(|seconded| seconded == candidate));
             failure.chosen = chosen.iter().map(|&(candidate, _)| candidate).collect();
             chosen.into_iter().map(|(candidate, share)| (candidate, if scheme.soft { share } else { 1.0 })).collect()
         };

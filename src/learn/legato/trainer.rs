@@ -21,8 +21,8 @@ use super::{
 use crate::{
     domain::metrics,
     learn::{
-        Control, Device, Example, Kind, Model, Preset, Progress, Recipe, Start, Statistics, Trained, device, hold_out,
-        linear, model, weighing,
+        Control, Device, Example, Kind, Model, Preset, Progress, Ranker, Recipe, Start, Statistics, Trained, device,
+        gp, hold_out, linear, model, weighing,
     },
 };
 
@@ -32,7 +32,7 @@ pub const BATCH: usize = 12;
 pub const LEARNING_RATE: f64 = 1e-3;
 pub const WEIGHT_DECAY: f64 = 1e-4;
 
-/// The linear score's first candidates hold nine faults in ten, and a small share of the statements.
+/// The linear score's first candidates hold most faults, and a small share of the statements.
 const FOCUS: usize = 24;
 /// Training ends after this many epochs without a better validation loss.
 const PATIENCE: usize = 8;
@@ -67,7 +67,10 @@ pub fn train(start: Start, examples: &[Example], recipe: Recipe, control: Contro
         FROM_SCRATCH
     };
     let limits = (recipe.epochs.unwrap_or(limits.0), limits.1);
+    let evolve = || gp::train(Start::default(), examples, recipe, Control { report: &|_| {}, ..control });
+    let formula = scheme.agreement.then(evolve).transpose()?.map(|trained| trained.model);
     let course = Course {
+        formula: formula.as_ref(),
         weights: &weights,
         base,
         training: &training,
@@ -92,6 +95,8 @@ pub fn train(start: Start, examples: &[Example], recipe: Recipe, control: Contro
 struct Course<'a> {
     weights: &'a Weights,
     base: Option<&'a Weights>,
+    /// What a pseudo-label must agree with.
+    formula: Option<&'a Model>,
     training: &'a [Example],
     validation: &'a [Example],
     replay: &'a [Example],
@@ -266,13 +271,17 @@ impl<'a> Course<'a> {
         control: Control,
     ) -> Result<(super::Tensors, Vec<Unlabelled<'b>>)> {
         let unconfirmed = graphs.iter().zip(self.training).filter(|(_, example)| example.targets.confirmed.is_empty());
-        let failure = |(graph, example): (&'b Prepared, &'b Example)| Unlabelled {
-            graph,
-            rejected: &example.targets.rejected,
-            unattended: Vec::new(),
-            chosen: Vec::new(),
+        let failure = |(graph, example): (&'b Prepared, &'b Example)| {
+            let scores = self.formula.map(|formula| formula.scores(&example.case)).transpose()?;
+            anyhow::Ok(Unlabelled {
+                graph,
+                rejected: &example.targets.rejected,
+                unattended: Vec::new(),
+                seconded: scores.and_then(|scores| scores.into_iter().position_max_by(f64::total_cmp)),
+                chosen: Vec::new(),
+            })
         };
-        let mut unlabelled = unconfirmed.map(failure).collect_vec();
+        let mut unlabelled: Vec<_> = unconfirmed.map(failure).try_collect()?;
         let mut attention = self.weights.attention.clone();
         if self.scheme.augmentation == Augmentation::Attention {
             if attention.is_empty() {
