@@ -6,7 +6,7 @@ use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{
-    Candidate, Counts, Spectrum,
+    Candidate, Counts, Spectrum, aftermath,
     code::Code,
     outcomes::Outcomes,
     ways::Ways,
@@ -48,6 +48,8 @@ pub struct Evidence {
     pub callee: Option<(u32, Counts)>,
     /// The rarity of the rarest line of any candidate in its file.
     pub rarest_in_file: f64,
+    /// Whether it seems to run only to report the failure.
+    pub reporting: bool,
     pub words: Words,
     pub history: Option<History>,
 }
@@ -75,8 +77,8 @@ pub fn gather(
     let rarest = |lines: Range<u32>| lines.map(|line| spectrum.line(line).rarity()).fold(0.0, f64::max);
     let in_files = candidates.iter().map(|candidate| (candidate.method(run).file, rarest(candidate.lines.clone())));
     let rarest_in_file = in_files.into_grouping_map().reduce(|a, _, b| a.max(b));
-    // A method's first line is run by whoever enters it.
-    let entering = |method: u32| (method, spectrum.line(run.methods[method as usize].lines.start));
+    let entering = |method: u32| (method, spectrum.entering(&run.methods[method as usize]));
+    let reporters = aftermath::reporters(run, spectrum, code);
     let evidence = |(index, (candidate, visits, words)): (usize, (&Candidate, Visits, Words))| {
         let failing = candidate.lines.clone().filter(|&line| spectrum.line(line).ef > 0).collect_vec();
         let count = |keep: &dyn Fn(u32) -> bool| failing.iter().filter(|&&line| keep(line)).count() as u32;
@@ -113,6 +115,7 @@ pub fn gather(
                 .map(|call| entering(call.callee))
                 .max_by(|a, b| a.1.rarity().total_cmp(&b.1.rarity())),
             rarest_in_file: rarest_in_file[&candidate.method(run).file],
+            reporting: failing.iter().all(|&line| reporters.contains(&run.lines[line as usize].method)),
             words,
             history: methods().filter_map(|method| run.methods[method].history).min_by_key(|history| history.age),
         }

@@ -25,6 +25,8 @@ pub enum Family {
     Surroundings,
     /// Stack frames and assertions in the output
     Frames,
+    /// Whether it runs only to report the failure
+    Aftermath,
     /// Words shared with the failing test and its output
     Words,
     /// When git says that it changed
@@ -89,6 +91,7 @@ const SIGNALS: &[(&str, Family, Use, fn(&Evidence) -> f64)] = &[
     ("line_match", Words, Lines, |e| log(e.words.line_match)),
     ("span", Size, Functions, |e| log(e.span)),
     ("decisions", Size, Functions, |e| log(e.decisions)),
+    ("reporting", Aftermath, Both, |e| e.reporting.into()),
 ];
 
 /// One rare value among many candidates has a z-score large enough to drown all else.

@@ -1,5 +1,6 @@
 //! The evidence and the graph for a failure, computed once and shared by every model.
 
+mod aftermath;
 mod code;
 mod facts;
 mod graph;

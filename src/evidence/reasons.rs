@@ -35,6 +35,9 @@ pub fn reasons(run: &Run, evidence: &Evidence) -> Vec<String> {
         reasons.push("No passing test runs its lines just as often as a failing test does".into());
     }
     reasons.push(format!("It is run by {}", tests(counts)));
+    if evidence.reporting {
+        reasons.push("But it seems to run only to report the failure".into());
+    }
     if evidence.beyond_nearest > 0 && evidence.only_failing_lines == 0 {
         reasons.push(format!(
             "The most similar passing test skips {} here that a failing test runs",

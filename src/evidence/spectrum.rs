@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use crate::domain::{Run, Verdict};
+use crate::domain::{Method, Run, Verdict};
 
 /// Failing (`f`) and passing (`p`) tests that ran an element (`e`) and that did not (`n`).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
@@ -73,6 +73,11 @@ impl Spectrum {
 
     pub fn line(&self, line: u32) -> Counts {
         self.counts(self.by_failing[line as usize].tests, self.by_passing[line as usize].tests)
+    }
+
+    /// A method's first line is run by whoever enters it.
+    pub fn entering(&self, method: &Method) -> Counts {
+        self.line(method.lines.start)
     }
 
     pub fn counts(&self, ef: u32, ep: u32) -> Counts {

@@ -9,8 +9,8 @@ use rayon::prelude::*;
 use super::{Example, weighing};
 use crate::domain::{Targets, metrics};
 
-/// The L2 penalty against the loss summed over failures: a prior of about 0.3 on each weight.
-const PENALTY: f64 = 10.0;
+/// The L2 penalty against the loss summed over failures: a prior of about 0.2 on each weight.
+const PENALTY: f64 = 30.0;
 
 /// A weight for each input, by name.
 pub type Linear = BTreeMap<String, f64>;
@@ -125,14 +125,14 @@ mod tests {
 
     #[test]
     fn a_confirmation_raises_and_a_rejection_lowers() {
-        // The optimum solves 10 w = 1 / (1 + exp(w)).
-        assert!((weight(&[0], &[], 0.0) - 0.04878).abs() < 1e-4);
-        assert!((weight(&[], &[0], 0.0) + 0.04878).abs() < 1e-4);
+        // The optimum solves 30 w = 1 / (1 + exp(w)).
+        assert!((weight(&[0], &[], 0.0) - 0.01653).abs() < 1e-4);
+        assert!((weight(&[], &[0], 0.0) + 0.01653).abs() < 1e-4);
         assert_eq!(weight(&[], &[0, 1], 0.0), 0.0);
     }
 
     #[test]
     fn a_prior_that_is_worth_more_moves_less() {
-        assert!((0.0..0.02).contains(&weight(&[0], &[], 100.0)));
+        assert!((0.0..0.01).contains(&weight(&[0], &[], 100.0)));
     }
 }

@@ -120,6 +120,32 @@ fn stack_frames_and_fresh_edits_are_reasons() {
 }
 
 #[test]
+fn code_that_only_reports_the_failure_is_told_from_code_that_may_cause_it() {
+    let project = Project::without_results();
+    let bodies = [
+        ("put", ""),
+        ("describe", "put();"),
+        ("flush", ""),
+        ("dumpStack", "describe(); flush();"),
+        ("number", "flush();"),
+        ("print_value", ""),
+        ("parse", "number(); print_value(); dumpStack();"),
+    ];
+    project.write("src/a.c", bodies.map(|(name, body)| format!("void {name}() {{ {body} }}\n")).concat());
+    let section = |test: &str, first: u32| {
+        let lines: String = (1..=7).map(|line| format!("DA:{line},{}\n", u8::from(line >= first))).collect();
+        format!("TN:shop__{test}\nSF:src/a.c\n{lines}end_of_record\n")
+    };
+    project.write("results/coverage.info", section("small", 6) + &section("negative", 1));
+    project.write("results/junit.xml", junit(&[SMALL, NEGATIVE]));
+    let suspects = &project.json("rank results --top 0 --model ochiai")["suspects"];
+    let all = column(suspects, "name").into_iter().zip(column(suspects, "reasons"));
+    let reporting: Vec<_> =
+        all.filter(|(_, reasons)| reasons.contains("only to report")).map(|(name, _)| name).collect();
+    assert_eq!(reporting, ["put", "describe", "dumpStack"]);
+}
+
+#[test]
 fn each_subfolder_is_a_run_and_each_fault_a_failure() {
     let project = Project::without_results();
     project.results("results/1", &SUITE);
