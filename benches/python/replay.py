@@ -3,7 +3,8 @@
 usage: replay.py WHODUNIT REAL [OTHER CORPUS...]
 
 Each project starts from models that learned from the other projects alone. Every bug is ranked by those, by the
-store's fine-tuned ones, and with --since the parent of the last commit that wrote a faulty line.
+store's fine-tuned ones without and with the methods' record, and with --since the parent of the last commit that wrote
+a faulty line.
 """
 
 import json
@@ -44,6 +45,17 @@ def is_first(ranking: dict[str, Any], faults: list[dict[str, Any]]) -> bool:
     return bool(found) and sum(other["score"] >= found[0]["score"] for other in ranking["suspects"]) == 1
 
 
+def without_record(rank: tuple[object, ...], store: Path) -> dict[str, Any]:
+    """The blend of the active versions, each named by its number."""
+    active = [f"{own['model']}:{own['version']}" for own in ask("models", "--store", store) if own["active"]]
+    blended: dict[tuple[str, int, str], dict[str, Any]] = {}
+    for model in active:
+        for own in ask(*rank, "--store", store, "--model", model)["suspects"]:
+            place = (own["file"], own["start_line"], own["name"])
+            blended.setdefault(place, own | {"score": 0.0})["score"] += own["score"]
+    return {"suspects": sorted(blended.values(), key=lambda own: -own["score"])}
+
+
 def last_good(bug: Path, faults: list[dict[str, Any]]) -> str:
     lines = [(fault["file"], line) for fault in faults for line in fault["lines"]]
     commits = {git(bug, "blame", "-sl", f"-L{line},{line}", "--", file)[:40].lstrip("^") for file, line in lines}
@@ -74,7 +86,8 @@ def replay(project: Path, scratch: Path) -> list[dict[str, Any]]:
         faults, source = json.loads((bug / "truth.json").read_text())["faults"], ("--source", bug / "source")
         rank = ("rank", bug, "--top", 0, *source)
         result = {"labels": labels, "base": is_first(ask(*rank, "--store", base), faults)}
-        result["tuned"] = is_first(ask(*rank, "--store", store), faults)
+        result["tuned"] = is_first(without_record(rank, store), faults)
+        result["record"] = is_first(ask(*rank, "--store", store), faults)
         if good := last_good(bug, faults):
             since = ask(*rank, "--store", base, "--since", good)
             edited = sum(suspect["reasons"][0].startswith("Edited") for suspect in since["suspects"])
@@ -99,9 +112,12 @@ projects = sorted(path for path in Path(real).iterdir() if path.is_dir())
 with tempfile.TemporaryDirectory() as temporary, ThreadPoolExecutor(os.cpu_count()) as pool:
     replayed = pool.map(lambda project: replay(project, Path(tempfile.mkdtemp(dir=temporary))), projects)
     everything = [result for results in replayed for result in results]
-print("| Bugs labelled before | Bugs | Top-1 %, no labels | Fine-tuned |\n|---|---|---|---|")
+print("| Bugs labelled before | Bugs | Top-1 %, no labels | Fine-tuned | With the record |\n|---|---|---|---|---|")
 for low, high in [(0, 0), (1, 5), (6, 10), (11, 99), (0, 99)]:
-    print(row(f"{low} to {high}", [own for own in everything if low <= own["labels"] <= high], "base", "tuned"))
+    within = [own for own in everything if low <= own["labels"] <= high]
+    print(row(f"{low} to {high}", within, "base", "tuned", "record"))
+changes = [own["record"] - own["base"] for own in everything]
+print(f"\nThe labels put {changes.count(1)} faults first that were not, and {changes.count(-1)} no longer.")
 print("\n| Suspects edited | Bugs | Top-1 % | With --since |\n|---|---|---|---|")
 for low, high in [(0, 9), (10, 49), (50, 9999)]:
     print(row(f"{low} to {high}", [own for own in everything if low <= own.get("edited", -1) <= high], "base", "since"))

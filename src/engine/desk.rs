@@ -15,6 +15,7 @@ use super::{
     Answer, Event, ModelVersion, Notice, Outcome, Ranking, Request, StoredFailure, View, Workspace,
     background::{Emit, contained},
     orders::{Order, Orderer},
+    record::Record,
 };
 use crate::{
     collect::{Launch, Memory},
@@ -87,7 +88,7 @@ struct Desk<'a> {
     view: View,
     /// Its ranking is the model's own, before labels.
     open: Option<OpenFailure>,
-    ranked_by: (usize, Vec<ModelVersion>),
+    ranked_by: (usize, Vec<ModelVersion>, Record),
     /// The run that is being announced.
     arrived: Option<(i64, Arc<Run>)>,
     /// Whether a new run replaces the open one. It does not while the reader is in an older run, or is labelling.
@@ -231,7 +232,7 @@ impl Desk<'_> {
     fn open(&mut self, board: &Board, wanted: Option<i64>) -> Result<Option<OpenFailure>> {
         let Some(stored) = self.choose(&board.failures, wanted) else { return Ok(None) };
         self.following = stored.run.id == board.failures[0].run.id && !self.view.survey;
-        let mut open = OpenFailure { stored: stored.clone(), ..self.rank(stored, &board.models)? };
+        let mut open = OpenFailure { stored: stored.clone(), ..self.rank(stored, board)? };
         let mut known = Memory::launches(&self.workspace.project.source);
         open.launch = stored.failure.names.iter().find_map(|name| known.remove(name));
         open.fix = self.workspace.fix(stored)?;
@@ -259,11 +260,13 @@ impl Desk<'_> {
     }
 
     /// Redoes only what has changed: the run, the evidence or the scores.
-    fn rank(&mut self, stored: &StoredFailure, models: &[ModelVersion]) -> Result<OpenFailure> {
+    fn rank(&mut self, stored: &StoredFailure, board: &Board) -> Result<OpenFailure> {
         let (workspace, level) = (&self.workspace, self.view.level);
         let same_run = self.open.as_ref().filter(|open| open.stored.run == stored.run);
         let same_failure = same_run.filter(|open| open.stored.id == stored.id && open.analysis.case.level == level);
-        let ranked_by = (self.model, models.iter().filter(|version| version.active).cloned().collect());
+        let (model, active) = (model_names()[self.model], board.models.iter().filter(|version| version.active));
+        let ranked_by =
+            (self.model, active.cloned().collect(), workspace.record(model, &stored.failure.key, &board.ledger)?);
         if let Some(open) = same_failure.filter(|_| ranked_by == self.ranked_by) {
             return Ok(open.clone());
         }
@@ -273,12 +276,8 @@ impl Desk<'_> {
         let analysis = same_failure
             .map_or_else(|| Arc::new(Analysis::new(&run, &stored.failure.tests, level)), |open| open.analysis.clone());
         let (changes, mut warnings) = (workspace.changes(&run, stored, self.since.as_deref())?, Vec::new());
-        let mut ranking = Ranking::new(
-            &run,
-            &analysis,
-            &*workspace.ranker(model_names()[self.model], level, &mut warnings)?,
-            &changes,
-        )?;
+        let mut ranking =
+            Ranking::new(&run, &analysis, &*workspace.ranker(model, level, &mut warnings)?, &changes, &ranked_by.2)?;
         ranking.warnings.extend(warnings);
         let open = OpenFailure {
             stored: stored.clone(),

@@ -14,6 +14,7 @@ mod labelling;
 mod models;
 pub mod orders;
 mod ranking;
+mod record;
 mod running;
 mod sharing;
 mod surveying;
@@ -43,15 +44,16 @@ use crate::{config::Project, store::Store};
 pub struct Workspace {
     project: Project,
     store: Store,
+    beliefs: std::cell::RefCell<record::Beliefs>,
 }
 
 impl Workspace {
     pub fn open(project: &Project) -> Result<Self> {
-        Ok(Self { project: project.clone(), store: Store::open(project)? })
+        Ok(Self { project: project.clone(), store: Store::open(project)?, beliefs: Default::default() })
     }
 
     /// Leaves no store behind where there is none.
     pub fn open_to_read(project: &Project) -> Result<Self> {
-        Ok(Self { project: project.clone(), store: Store::open_or_empty(project)? })
+        Ok(Self { project: project.clone(), store: Store::open_or_empty(project)?, beliefs: Default::default() })
     }
 }

@@ -16,6 +16,9 @@ use crate::{
     },
 };
 
+/// The names that stand for whichever versions are active.
+pub(super) const ACTIVE: [&str; 3] = ["auto", "gp", "legato"];
+
 /// The kinds that a learned model's name stands for, and how they are trained; `None` for any other name.
 pub(super) fn learned(name: &str, recipe: Recipe) -> Result<Option<(Vec<Kind>, Recipe)>> {
     let (kinds, recipe) = match (name, name.strip_prefix("gp/"), Scheme::named(name)) {
@@ -54,7 +57,7 @@ impl Workspace {
         if let Some(formula) = Classic::named(name) {
             return Ok(Arc::new(formula));
         }
-        if ["auto", "gp", "legato"].contains(&name) {
+        if ACTIVE.contains(&name) {
             let kinds = learned(name, Recipe::default())?.unwrap_or_default().0;
             let active = |level| {
                 let versions = kinds.iter().map(|&kind| self.newest_version(kind, level, |version| version.active));

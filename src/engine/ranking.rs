@@ -6,10 +6,10 @@ use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::{StoredFailure, Workspace, adding::Found};
+use super::{StoredFailure, Workspace, adding::Found, record::Record};
 use crate::{
     domain::{Edit, Failure, Judgement, Label, Level, MethodKey, Run, Verdict, metrics, text},
-    evidence::{self, Analysis},
+    evidence::{self, Analysis, Case},
     ingest::{Scanner, changes, failures},
     learn::Ranker,
     store::Edits,
@@ -101,14 +101,14 @@ impl Workspace {
                 Changes::since_last_pass(edits.into_iter().unique_by(|edit| edit.method.clone()).collect())
             }
         };
-        self.rank_tests(&run, &failure, (&*ranker, warnings), query.level, &changes)
+        self.rank_tests(&run, &failure, (&*ranker, warnings), query, &changes)
     }
 
     pub fn rank_failure(&self, stored: &StoredFailure, query: Query) -> Result<Ranking> {
         let (run, mut warnings) = (self.store.run(stored.run.id)?, Vec::new());
         let (ranker, changes) =
             (self.ranker(query.model, query.level, &mut warnings)?, self.changes(&run, stored, query.since)?);
-        self.rank_tests(&run, &stored.failure, (&*ranker, warnings), query.level, &changes)
+        self.rank_tests(&run, &stored.failure, (&*ranker, warnings), query, &changes)
     }
 
     pub(super) fn changes(&self, run: &Run, stored: &StoredFailure, since: Option<&str>) -> Result<Changes> {
@@ -130,15 +130,16 @@ impl Workspace {
         run: &Run,
         failure: &Failure,
         (ranker, warnings): (&dyn Ranker, Vec<String>),
-        level: Level,
+        Query { model, level, .. }: Query,
         changes: &Changes,
     ) -> Result<Ranking> {
         let analysis = Analysis::new(run, &failure.tests, level);
         ensure!(!analysis.case.candidates.is_empty(), "that test ran only test code, so there is nothing to rank");
-        let mut ranking = Ranking::new(run, &analysis, ranker, changes)?;
+        let ledger = self.store.ledger()?;
+        let mut ranking = Ranking::new(run, &analysis, ranker, changes, &self.record(model, &failure.key, &ledger)?)?;
         ranking.warnings.extend(warnings);
         if level == Level::Method {
-            ranking.mark(self.store.ledger()?.labels_of(&failure.key));
+            ranking.mark(ledger.labels_of(&failure.key));
         }
         Ok(ranking)
     }
@@ -185,8 +186,16 @@ fn failing_test(run: &Run, name: &str) -> Result<usize> {
 }
 
 impl Ranking {
-    pub fn new(run: &Run, analysis: &Analysis, ranker: &dyn Ranker, changes: &Changes) -> Result<Self> {
-        let (case, mut scores) = (&analysis.case, scores(run, analysis, ranker)?);
+    pub fn new(
+        run: &Run,
+        analysis: &Analysis,
+        ranker: &dyn Ranker,
+        changes: &Changes,
+        record: &Record,
+    ) -> Result<Self> {
+        let no_record = Record::default();
+        let record = if ranker.is_calibrated() && ranker.level() == Some(Level::Method) { record } else { &no_record };
+        let (case, mut scores) = (&analysis.case, scores(run, analysis, ranker, record)?);
         let edited_in = changes
             .edits
             .iter()
@@ -211,6 +220,7 @@ impl Ranking {
             let (hottest, span) = (run.lines[evidence.hottest_index as usize], candidate.span(run, case.level));
             let method = run.key(&run.methods[hottest.method as usize]);
             let edit = edited[index].map(|line| format!("Edited since {} (line {line})", changes.since));
+            let remembered = record.reason(&method).filter(|_| case.level != Level::File);
             Suspect {
                 rank,
                 score: scores[index],
@@ -225,7 +235,7 @@ impl Ranking {
                 start_line: *span.start(),
                 end_line: *span.end(),
                 hottest_line: hottest.number,
-                reasons: edit.into_iter().chain(evidence::reasons(run, evidence)).collect(),
+                reasons: edit.into_iter().chain(remembered).chain(evidence::reasons(run, evidence)).collect(),
                 label: None,
                 method,
                 position: hottest.method,
@@ -275,15 +285,25 @@ impl Ranking {
 
 /// A model of methods also ranks files, by pooling their methods, and lines, by dividing a method among its lines
 /// in proportion to their Ochiai scores.
-fn scores(run: &Run, Analysis { case, spectrum, .. }: &Analysis, ranker: &dyn Ranker) -> Result<Vec<f64>> {
-    let Some(trained_at) = ranker.level().filter(|&level| level != case.level) else { return ranker.scores(case) };
+fn scores(
+    run: &Run,
+    Analysis { case, spectrum, .. }: &Analysis,
+    ranker: &dyn Ranker,
+    record: &Record,
+) -> Result<Vec<f64>> {
+    let with_record = |case: &Case| {
+        let mut scores = ranker.scores(case)?;
+        scores.iter_mut().zip(&case.methods).for_each(|(score, (method, _))| *score += record.offset(method));
+        anyhow::Ok(scores)
+    };
+    let Some(trained_at) = ranker.level().filter(|&level| level != case.level) else { return with_record(case) };
     ensure!(
         trained_at == Level::Method,
         "this model ranks only at the level that it was trained at; give that --level"
     );
     let methods = Analysis::new(run, &spectrum.failing, Level::Method).case;
     let mut scores = vec![Vec::new(); case.candidates.len()];
-    for (method, score) in methods.candidates.iter().zip(ranker.scores(&methods)?) {
+    for (method, score) in methods.candidates.iter().zip(with_record(&methods)?) {
         let total: f64 = method.lines.clone().map(|line| spectrum.line(line).ochiai()).sum();
         for line in method.lines.clone().filter(|&line| spectrum.line(line).ef > 0) {
             let candidate = case.candidate_at(line).expect("a failing line of a candidate is in one at every level");

@@ -10,6 +10,7 @@ mod frameworks;
 mod labels;
 mod learning;
 mod ranking;
+mod record;
 mod reports;
 mod running;
 mod safety;
