@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use regex::Regex;
 
 use super::Contents;
-use crate::domain::{Test, Verdict};
+use crate::domain::{Test, Verdict, text::printable};
 
 static POINT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^(not )?ok(?:[ \t]+|$)(?:[0-9]+(?:[ \t]+|$))?(?:-[ \t]*)?((?:[^\\#]|\\.?)*)(?:#[ \t]*(.*))?$")
@@ -18,6 +18,7 @@ fn plan(line: &str) -> Option<usize> {
 }
 
 pub fn looks_like(head: &str) -> bool {
+    let head = printable(head);
     let first = head.lines().find(|line| !line.trim().is_empty() && !line.starts_with(['#', ' ']));
     first.is_some_and(|line| {
         line.starts_with("TAP version")
@@ -30,6 +31,8 @@ pub fn looks_like(head: &str) -> bool {
 pub fn read(text: &str, suite: &str) -> Result<Contents> {
     let (mut points, mut planned, mut warnings) = (Vec::<(String, Verdict, String)>::new(), None, Vec::new());
     for line in text.lines() {
+        // Some producers colour their points.
+        let line = &printable(line);
         if let Some(point) = POINT.captures(line) {
             super::check_tests(points.len())?;
             let directive = point.get(3).map_or(String::new(), |directive| directive.as_str().to_ascii_uppercase());
@@ -83,6 +86,13 @@ mod tests {
             ]
         );
         assert!(tests[1].output.starts_with("# got 3"));
+    }
+
+    #[test]
+    fn colours_change_nothing() {
+        let coloured = "\x1b[31mnot ok 1 - a\x1b[0m\n\x1b[1m1..1\x1b[0m\n";
+        assert!(looks_like(coloured));
+        assert_eq!(read(coloured, "t").unwrap().tests, read("not ok 1 - a\n1..1\n", "t").unwrap().tests);
     }
 
     #[test]
