@@ -264,15 +264,15 @@ impl Desk<'_> {
         let (workspace, level) = (&self.workspace, self.view.level);
         let same_run = self.open.as_ref().filter(|open| open.stored.run == stored.run);
         let same_failure = same_run.filter(|open| open.stored.id == stored.id && open.analysis.case.level == level);
-        let (model, active) = (model_names()[self.model], board.models.iter().filter(|version| version.active));
-        let ranked_by =
-            (self.model, active.cloned().collect(), workspace.record(model, &stored.failure.key, &board.ledger)?);
-        if let Some(open) = same_failure.filter(|_| ranked_by == self.ranked_by) {
-            return Ok(open.clone());
-        }
         let arrived = self.arrived.as_ref().filter(|(id, _)| *id == stored.run.id).map(|(_, run)| run);
         let at_hand = same_run.map(|open| &open.run).or(arrived).cloned();
         let run = at_hand.map_or_else(|| workspace.store.run(stored.run.id).map(Arc::new), Ok)?;
+        let (model, active) = (model_names()[self.model], board.models.iter().filter(|version| version.active));
+        let record = workspace.record(model, &run, &stored.failure.key, &board.ledger)?;
+        let ranked_by = (self.model, active.cloned().collect(), record);
+        if let Some(open) = same_failure.filter(|_| ranked_by == self.ranked_by) {
+            return Ok(open.clone());
+        }
         let analysis = same_failure
             .map_or_else(|| Arc::new(Analysis::new(&run, &stored.failure.tests, level)), |open| open.analysis.clone());
         let (changes, mut warnings) = (workspace.changes(&run, stored, self.since.as_deref())?, Vec::new());

@@ -136,7 +136,8 @@ impl Workspace {
         let analysis = Analysis::new(run, &failure.tests, level);
         ensure!(!analysis.case.candidates.is_empty(), "that test ran only test code, so there is nothing to rank");
         let ledger = self.store.ledger()?;
-        let mut ranking = Ranking::new(run, &analysis, ranker, changes, &self.record(model, &failure.key, &ledger)?)?;
+        let mut ranking =
+            Ranking::new(run, &analysis, ranker, changes, &self.record(model, run, &failure.key, &ledger)?)?;
         ranking.warnings.extend(warnings);
         if level == Level::Method {
             ranking.mark(ledger.labels_of(&failure.key));

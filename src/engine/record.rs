@@ -1,14 +1,17 @@
 //! What the store's labels say of each method. The models read nothing that is particular to a project, so this is
 //! where one is remembered: faults come back to the same methods, and so do the same false alarms.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use anyhow::Result;
 use itertools::Itertools;
 
 use super::{StoredFailure, Workspace, examples};
 use crate::{
-    domain::{Judgement, Ledger, Level, MethodKey, Origin, metrics, text},
+    domain::{Judgement, Ledger, Level, MethodKey, Origin, Run, metrics, text},
     learn::{Kind, Ranker},
 };
 
@@ -23,7 +26,11 @@ const TELLING: f64 = 0.3;
 pub(super) type Beliefs = HashMap<(u32, String), Arc<[(MethodKey, f64)]>>;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Record(HashMap<MethodKey, Tally>);
+pub struct Record {
+    tallies: HashMap<MethodKey, Tally>,
+    /// The files and names that several of the run's methods share.
+    overloaded: HashSet<(String, String)>,
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 struct Tally {
@@ -37,29 +44,50 @@ struct Tally {
 impl Record {
     /// What to add to a calibrated score: one Newton step from the prior, which is always between -2 and 2.
     pub fn offset(&self, method: &MethodKey) -> f64 {
-        let Tally { found, expected, .. } = self.0.get(method).copied().unwrap_or_default();
-        (found - expected) / (1.0 / VARIANCE + (found + expected) / 2.0)
+        self.tally(method).offset()
     }
 
     pub fn reason(&self, method: &MethodKey) -> Option<String> {
-        match self.offset(method) {
-            TELLING.. => {
-                Some(format!("It was at fault in {}", text::count(self.0[method].confirmations, "other failure")))
-            }
+        let tally = self.tally(method);
+        match tally.offset() {
+            TELLING.. => Some(format!("It was at fault in {}", text::count(tally.confirmations, "other failure"))),
             offset if offset < -TELLING => Some("In other failures it was at fault less often than it seemed".into()),
             _ => None,
         }
+    }
+
+    fn tally(&self, method: &MethodKey) -> Tally {
+        self.tallies.get(&self.key(method)).copied().unwrap_or_default()
+    }
+
+    fn tally_mut(&mut self, method: &MethodKey) -> &mut Tally {
+        self.tallies.entry(self.key(method)).or_default()
+    }
+
+    /// A method keeps its record when its parameters change, unless they are what tells it from another.
+    fn key(&self, method: &MethodKey) -> MethodKey {
+        let name = (method.file.clone(), method.name.clone());
+        let signature = if self.overloaded.contains(&name) { method.signature.clone() } else { String::new() };
+        MethodKey { file: name.0, name: name.1, signature }
+    }
+}
+
+impl Tally {
+    fn offset(self) -> f64 {
+        (self.found - self.expected) / (1.0 / VARIANCE + (self.found + self.expected) / 2.0)
     }
 }
 
 impl Workspace {
     /// From the failures other than `own` that training has analysed, since analysing one here would keep the reader
     /// waiting. Only the active models use it, so that a version or a file ranks the same in every store.
-    pub(super) fn record(&self, model: &str, own: &str, ledger: &Ledger) -> Result<Record> {
+    pub(super) fn record(&self, model: &str, run: &Run, own: &str, ledger: &Ledger) -> Result<Record> {
         let mut record = Record::default();
         if !super::models::ACTIVE.contains(&model) || ledger.records.is_empty() {
             return Ok(record);
         }
+        let names = run.methods.iter().map(|method| (&run.file_of(method).path, &method.name));
+        record.overloaded = names.duplicates().map(|(file, name)| (file.clone(), name.clone())).collect();
         let (failures, analysed) = (self.store.failures()?, self.store.analysed()?);
         let labels = |stored: &StoredFailure| {
             ledger.labels_of(&stored.failure.key).filter(|label| label.origin != Origin::Seeded).collect_vec()
@@ -77,7 +105,7 @@ impl Workspace {
         for ((_, labels), beliefs) in remembered.iter().zip(beliefs) {
             let confirmed = labels.iter().filter(|label| label.verdict == Judgement::Confirm).collect_vec();
             for label in &confirmed {
-                let tally = record.0.entry(label.method.clone()).or_default();
+                let tally = record.tally_mut(&label.method);
                 tally.confirmations += 1;
                 tally.found += 1.0 / confirmed.len() as f64;
             }
@@ -85,7 +113,7 @@ impl Workspace {
             let is_judged =
                 |method: &MethodKey| !confirmed.is_empty() || labels.iter().any(|label| label.method == *method);
             for (method, belief) in beliefs.iter().filter(|(method, _)| is_judged(method)) {
-                record.0.entry(method.clone()).or_default().expected += belief;
+                record.tally_mut(method).expected += belief;
             }
         }
         Ok(record)

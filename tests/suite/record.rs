@@ -59,3 +59,20 @@ fn a_test_that_keeps_failing_counts_once() {
     label(&project, "second", 2, "confirm price");
     assert!((once + 0.01..2.0).contains(&offset(&project, "price")));
 }
+
+#[test]
+fn a_record_survives_new_parameters_and_is_not_shared_with_an_overload() {
+    let project = Project::without_results();
+    label(&project, "first", 0, "confirm price");
+    project.results("new", &[SMALL, SCALED, Case { name: "new", fails: true, ..SMALL }]);
+    let remembered = |source: String| {
+        project.write("src/price.c", source);
+        let suspects = &project.json("rank new")["suspects"];
+        let all = column(suspects, "start_line").into_iter().zip(column(suspects, "reasons"));
+        all.filter(|(_, reasons)| reasons.contains("at fault in 1")).map(|(line, _)| line).collect::<Vec<_>>()
+    };
+    assert_eq!(remembered(SOURCE.replace("price(int", "price(long")), ["13"]);
+    let coverage = std::fs::read_to_string(project.path("new/coverage.info")).unwrap();
+    project.write("new/coverage.info", coverage.replace(",scale\n", ",_Z5pricel\n"));
+    assert_eq!(remembered(SOURCE.replace("int scale(int", "int price(long")), ["13"]);
+}
