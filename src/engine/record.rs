@@ -9,21 +9,23 @@ use std::{
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::{StoredFailure, Workspace, examples};
+use super::{StoredFailure, Workspace, examples, models::ACTIVE};
 use crate::{
     domain::{Judgement, Ledger, Level, MethodKey, Origin, Run, metrics, text},
-    learn::{Kind, Ranker},
+    learn::{Kind, Model, Ranker},
 };
 
 /// Only this many of the latest labelled failures count, so that the cost is bounded and old code is forgotten.
 const REMEMBERED: usize = 64;
 /// The prior variance of a method's offset.
 const VARIANCE: f64 = 4.0;
-/// A smaller offset is not worth a reason.
+/// Nearly every suspect sinks a little, which is not worth a reason.
 const TELLING: f64 = 0.3;
 
-/// The base formula's probability for each suspect of a failure, by its version and the failure's key.
-pub(super) type Beliefs = HashMap<(u32, String), Arc<[(MethodKey, f64)]>>;
+/// The base formula's probability for each likely suspect of a failure.
+type Shares = Arc<[(MethodKey, f64)]>;
+/// By that formula's version and the failure's key.
+pub(super) type Beliefs = HashMap<(u32, String), Shares>;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Record {
@@ -49,11 +51,11 @@ impl Record {
 
     pub fn reason(&self, method: &MethodKey) -> Option<String> {
         let tally = self.tally(method);
-        match tally.offset() {
-            TELLING.. => Some(format!("It was at fault in {}", text::count(tally.confirmations, "other failure"))),
-            offset if offset < -TELLING => Some("In other failures it was at fault less often than it seemed".into()),
-            _ => None,
+        if tally.offset() < -TELLING {
+            return Some("In other failures it was at fault less often than it seemed".into());
         }
+        (tally.confirmations > 0)
+            .then(|| format!("It was at fault in {}", text::count(tally.confirmations, "other failure")))
     }
 
     fn tally(&self, method: &MethodKey) -> Tally {
@@ -83,17 +85,19 @@ impl Workspace {
     /// waiting. Only the active models use it, so that a version or a file ranks the same in every store.
     pub(super) fn record(&self, model: &str, run: &Run, own: &str, ledger: &Ledger) -> Result<Record> {
         let mut record = Record::default();
-        if !super::models::ACTIVE.contains(&model) || ledger.records.is_empty() {
+        if !ACTIVE.contains(&model) || ledger.records.is_empty() {
             return Ok(record);
         }
         let names = run.methods.iter().map(|method| (&run.file_of(method).path, &method.name));
         record.overloaded = names.duplicates().map(|(file, name)| (file.clone(), name.clone())).collect();
-        let (failures, analysed) = (self.store.failures()?, self.store.analysed()?);
+        let (mut failures, analysed) = (self.store.failures()?, self.store.analysed()?);
+        // A failure may be in several runs. Any that was analysed serves, and any that is flaky rules it out.
+        failures.retain(|stored| analysed.contains(&stored.id) || stored.failure.flaky);
         let labels = |stored: &StoredFailure| {
             ledger.labels_of(&stored.failure.key).filter(|label| label.origin != Origin::Seeded).collect_vec()
         };
         let others = examples::usable(&failures, ledger)
-            .filter(|stored| stored.failure.key != own && analysed.contains(&stored.id))
+            .filter(|stored| stored.failure.key != own)
             .map(|stored| (stored, labels(stored)))
             .filter(|(_, labels)| !labels.is_empty());
         // The same tests failing for the same reason, run after run, count once.
@@ -120,10 +124,10 @@ impl Workspace {
     }
 
     /// By the base and not by a fine-tune, which has seen these very labels.
-    fn beliefs(&self, failures: &[&StoredFailure]) -> Result<Vec<Arc<[(MethodKey, f64)]>>> {
+    fn beliefs(&self, failures: &[&StoredFailure]) -> Result<Vec<Shares>> {
         let version = self.newest_version(Kind::Gp, Level::Method, |version| version.base)?.unwrap_or(0);
         let base = self.model_or_shipped(Kind::Gp, version, &mut Vec::new())?;
-        let base = if base.calibrated { base } else { crate::learn::Model::shipped(Kind::Gp)? };
+        let base = if base.calibrated { base } else { Model::shipped(Kind::Gp)? };
         let mut known = self.beliefs.borrow_mut();
         let of_failure = |stored: &&StoredFailure| {
             let key = (version, stored.failure.key.clone());

@@ -54,6 +54,10 @@ fn a_test_that_keeps_failing_counts_once() {
     let project = Project::without_results();
     label(&project, "first", 0, "confirm price");
     let once = offset(&project, "price");
+    // The same failure, in a run that no training has seen.
+    project.results("results", &[SMALL, Case { name: "first", fails: true, ..SMALL }]);
+    project.text("add results");
+    assert_eq!(offset(&project, "price"), once);
     label(&project, "first", 1, "confirm price");
     assert!((offset(&project, "price") - once).abs() < 1e-9);
     label(&project, "second", 2, "confirm price");
