@@ -89,10 +89,7 @@ pub fn label(project: &Project, command: &LabelCommand, format: Format) -> Resul
                     format!("{} is no longer {}", label.method.name, label.verdict.past_tense())
                 })
             };
-            let reach = match undone.iter().map(Entry::failure).unique().count() {
-                1 => String::new(),
-                failures => format!(", for {failures} failures"),
-            };
+            let reach = Entry::reach(&undone);
             format.print(&undone[0], |_| undone.iter().map(|entry| said(entry) + &reach).unique().join("\n"))
         }
         LabelCommand::Queue => format.print(&survey(workspace)?.queue[..], report::queue),

@@ -46,6 +46,14 @@ impl Entry {
         *time
     }
 
+    /// `, for 3 failures`, or nothing where the entries are all of one.
+    pub fn reach(entries: &[Self]) -> String {
+        match entries.iter().map(Self::failure).unique().count() {
+            0 | 1 => String::new(),
+            failures => format!(", for {failures} failures"),
+        }
+    }
+
     pub fn origin(&self) -> Origin {
         self.label().map_or(Origin::Person, |label| label.origin)
     }

@@ -155,10 +155,7 @@ fn model_names() -> Vec<&'static str> {
 /// `confirmed parse_number, for 3 failures`.
 fn summary(entries: &[Entry]) -> String {
     let said = entries.iter().map(Entry::to_string).unique().collect_vec();
-    match entries.iter().map(Entry::failure).unique().count() {
-        0 | 1 => text::first_few(&said),
-        failures => format!("{}, for {failures} failures", text::first_few(&said)),
-    }
+    text::first_few(&said) + &Entry::reach(entries)
 }
 
 impl Desk<'_> {

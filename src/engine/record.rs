@@ -88,8 +88,6 @@ impl Workspace {
         if !ACTIVE.contains(&model) || ledger.records.is_empty() {
             return Ok(record);
         }
-        let names = run.methods.iter().map(|method| (&run.file_of(method).path, &method.name));
-        record.overloaded = names.duplicates().map(|(file, name)| (file.clone(), name.clone())).collect();
         let (mut failures, analysed) = (self.store.failures()?, self.store.analysed()?);
         // A failure may be in several runs. Any that was analysed serves, and any that is flaky rules it out.
         failures.retain(|stored| analysed.contains(&stored.id) || stored.failure.flaky);
@@ -105,6 +103,11 @@ impl Workspace {
             (&stored.failure.names, labels.iter().map(|label| &label.method).collect_vec())
         });
         let remembered = distinct.take(REMEMBERED).collect_vec();
+        if remembered.is_empty() {
+            return Ok(record);
+        }
+        let names = run.methods.iter().map(|method| (&run.file_of(method).path, &method.name));
+        record.overloaded = names.duplicates().map(|(file, name)| (file.clone(), name.clone())).collect();
         let beliefs = self.beliefs(&remembered.iter().map(|(stored, _)| *stored).collect_vec())?;
         for ((_, labels), beliefs) in remembered.iter().zip(beliefs) {
             let confirmed = labels.iter().filter(|label| label.verdict == Judgement::Confirm).collect_vec();
