@@ -195,12 +195,6 @@ impl Run {
         self.files.iter().filter_map(|file| Some((file.path.clone(), file.text.clone()?))).collect()
     }
 
-    /// Every list of hits of every test.
-    pub fn hits_mut(&mut self) -> impl Iterator<Item = &mut Vec<Hit>> {
-        let covered = self.tests.iter_mut().filter_map(|test| test.coverage.as_mut());
-        covered.flat_map(|Coverage { lines, calls, branches }| [lines, calls, branches])
-    }
-
     /// The run as function-only coverage would have recorded it: a method's first line stands for all of it.
     pub fn without_lines(mut self) -> Self {
         for covered in self.tests.iter_mut().filter_map(|test| test.coverage.as_mut()) {
@@ -221,6 +215,10 @@ impl Run {
 }
 
 impl Test {
+    pub fn hits_mut(&mut self) -> impl Iterator<Item = &mut Vec<Hit>> {
+        self.coverage.iter_mut().flat_map(|Coverage { lines, calls, branches }| [lines, calls, branches])
+    }
+
     /// Makes the text safe to show, and keeps output only for a failure.
     pub fn new(suite: &str, name: &str, verdict: Verdict, output: &str) -> Self {
         let output =

@@ -6,6 +6,9 @@ use rustc_hash::FxHashMap;
 
 use crate::domain::{Hit, text};
 
+/// How many items a table tries in order, before it looks one up.
+const NEAR: usize = 4;
+
 /// Each path, line and function is held once; sections refer to them by index.
 #[derive(Debug, Default)]
 pub struct RawCoverage {
@@ -35,7 +38,8 @@ pub struct Function {
 /// One way on from a line. `outcome` tells a line's ways apart, and means nothing across producers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Branch {
-    pub site: u32,
+    /// It counts only if the line is instrumented.
+    pub site: Site,
     pub outcome: u32,
 }
 
@@ -54,21 +58,8 @@ impl RawCoverage {
     }
 
     /// Takes in `other`'s tables, and returns its sections renumbered to match.
-    pub fn absorb(&mut self, other: RawCoverage) -> Vec<Section> {
-        let paths: Vec<u32> = other.paths.items.into_iter().map(|path| self.paths.add(path)).collect();
-        let site = |site: Site| self.sites.add(Site { path: paths[site.path as usize], ..site });
-        let sites: Vec<u32> = other.sites.items.into_iter().map(site).collect();
-        let function = |f: Function| self.functions.add(Function { path: paths[f.path as usize], ..f });
-        let functions: Vec<u32> = other.functions.items.into_iter().map(function).collect();
-        let branch = |branch: Branch| self.branches.add(Branch { site: sites[branch.site as usize], ..branch });
-        let branches: Vec<u32> = other.branches.items.into_iter().map(branch).collect();
-        let mut sections = other.sections;
-        for section in &mut sections {
-            for (hits, indices) in section.lists().into_iter().zip([&sites, &functions, &branches]) {
-                hits.iter_mut().for_each(|hit| hit.index = indices[hit.index as usize]);
-            }
-        }
-        sections
+    pub fn absorb(&mut self, mut other: RawCoverage) -> Vec<Section> {
+        Numbering::default().absorb(self, &mut other)
     }
 
     /// Distinct lines that any section ran.
@@ -76,6 +67,37 @@ impl RawCoverage {
         let mut hit = vec![false; self.sites.len()];
         self.sections.iter().flat_map(|section| &section.sites).for_each(|site| hit[site.index as usize] = true);
         hit.into_iter().filter(|&hit| hit).count()
+    }
+}
+
+/// Where the items of one coverage's tables, which may still grow, are in another's.
+#[derive(Default)]
+pub struct Numbering {
+    paths: Vec<u32>,
+    /// As in [`Section::lists`].
+    lists: [Vec<u32>; 3],
+}
+
+impl Numbering {
+    /// Adds what is new in `part`'s tables to `whole`'s, and takes its sections, renumbered to match.
+    pub fn absorb(&mut self, whole: &mut RawCoverage, part: &mut RawCoverage) -> Vec<Section> {
+        fn extend<T: Clone + Eq + Hash>(known: &mut Vec<u32>, from: &[T], to: &mut Table<T>, moved: impl Fn(&T) -> T) {
+            known.extend(from[known.len()..].iter().map(|item| to.add(moved(item))));
+        }
+        let Self { paths, lists: [sites, functions, branches] } = self;
+        extend(paths, &part.paths, &mut whole.paths, String::clone);
+        let site = |site: &Site| Site { path: paths[site.path as usize], ..*site };
+        extend(sites, &part.sites, &mut whole.sites, site);
+        let function = |f: &Function| Function { path: paths[f.path as usize], ..f.clone() };
+        extend(functions, &part.functions, &mut whole.functions, function);
+        extend(branches, &part.branches, &mut whole.branches, |branch| Branch { site: site(&branch.site), ..*branch });
+        let mut sections = std::mem::take(&mut part.sections);
+        for section in &mut sections {
+            for (hits, indices) in section.lists().into_iter().zip(&self.lists) {
+                hits.iter_mut().for_each(|hit| hit.index = indices[hit.index as usize]);
+            }
+        }
+        sections
     }
 }
 
@@ -94,11 +116,13 @@ impl Section {
 pub struct Table<T> {
     items: Vec<T>,
     indices: FxHashMap<T, u32>,
+    /// The one that was added last, whether it was new or not.
+    last: u32,
 }
 
 impl<T> Default for Table<T> {
     fn default() -> Self {
-        Self { items: Vec::new(), indices: FxHashMap::default() }
+        Self { items: Vec::new(), indices: FxHashMap::default(), last: 0 }
     }
 }
 
@@ -108,16 +132,17 @@ impl<T: Clone + Eq + Hash> Table<T> {
     }
 
     pub fn add(&mut self, item: T) -> u32 {
+        // Tests list things in one order, so the wanted one is mostly close ahead. That spares a lookup in cold memory.
+        let ahead = self.items[self.last as usize..].iter().take(NEAR).position(|own| *own == item);
+        self.last = ahead.map(|steps| self.last + steps as u32).unwrap_or_else(|| self.look_up(item));
+        self.last
+    }
+
+    fn look_up(&mut self, item: T) -> u32 {
         *self.indices.entry(item).or_insert_with_key(|item| {
             self.items.push(item.clone());
             self.items.len() as u32 - 1
         })
-    }
-}
-
-impl Table<String> {
-    pub fn add_text(&mut self, text: &str) -> u32 {
-        self.indices.get(text).copied().unwrap_or_else(|| self.add(text.to_owned()))
     }
 }
 

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use crate::domain::{Coverage, Hit, Line, Method, Run, SourceFile, Test, Verdict, text};
 
-const MAX_ROW_BYTES: u64 = 32 << 20;
+const MAX_ROW_BYTES: usize = 32 << 20;
 const SPECTRA: [&str; 2] = ["spectra", "spectra.csv"];
 const TESTS: [&str; 2] = ["tests", "tests.csv"];
 
@@ -28,7 +28,7 @@ pub fn read(path: &Path) -> Result<Run> {
     let elements = companion(path, SPECTRA)?.context("there is no `spectra` or `spectra.csv` beside it")?;
     let names = companion(path, TESTS)?;
     let (mut run, line_of_column) = lay_out(&elements)?;
-    super::stream_lines(super::open_stream(path)?, MAX_ROW_BYTES, |number, row| {
+    let mut add_row = |number, row: &str| {
         let (cells, verdict) = match row.trim_end().as_bytes() {
             [] => return Ok(()),
             [cells @ .., b'+'] => (cells, Verdict::Passed),
@@ -54,7 +54,8 @@ pub fn read(path: &Path) -> Result<Run> {
             ..Test::new("", name, verdict, trace)
         });
         Ok(())
-    })?;
+    };
+    super::lines::stream(super::open_stream(path)?, MAX_ROW_BYTES, |block| block.each(&mut add_row))?;
     if let Some(names) = names {
         ensure!(
             names.len() == run.tests.len(),

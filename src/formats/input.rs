@@ -40,7 +40,7 @@ struct Stream {
     path: PathBuf,
     /// Shares its position with the file under `bytes`.
     file: File,
-    bytes: Box<dyn Read>,
+    bytes: Box<dyn Read + Send>,
     limit: u64,
     unpacked: u64,
     next_look: u64,
@@ -84,7 +84,7 @@ pub fn decode(bytes: impl Read) -> impl BufRead {
 }
 
 /// Unpacks gzip and zstd, and passes anything else through.
-pub fn decompress<'a>(mut bytes: impl Read + 'a) -> Result<Box<dyn Read + 'a>> {
+pub fn decompress<'a>(mut bytes: impl Read + Send + 'a) -> Result<Box<dyn Read + Send + 'a>> {
     let mut magic = Vec::new();
     bytes.by_ref().take(4).read_to_end(&mut magic)?;
     let whole = Cursor::new(magic.clone()).chain(bytes);
@@ -97,22 +97,6 @@ pub fn decompress<'a>(mut bytes: impl Read + 'a) -> Result<Box<dyn Read + 'a>> {
 
 pub fn read_limited(text: impl Read, limit: u64) -> Result<String> {
     Ok(String::from_utf8(take_limited(text, limit)?)?)
-}
-
-/// Visits each line with its number, and returns how many there were.
-pub(super) fn stream_lines(
-    mut input: impl BufRead,
-    line_limit: u64,
-    mut visit: impl FnMut(usize, &str) -> Result<()>,
-) -> Result<usize> {
-    let (mut line, mut number) = (Vec::new(), 0);
-    while input.by_ref().take(line_limit).read_until(b'\n', &mut line)? > 0 {
-        number += 1;
-        ensure!((line.len() as u64) < line_limit, "line {number} is longer than the limit of {} MB", line_limit >> 20);
-        visit(number, std::str::from_utf8(&line)?)?;
-        line.clear();
-    }
-    Ok(number)
 }
 
 fn take_limited(input: impl Read, limit: u64) -> Result<Vec<u8>> {

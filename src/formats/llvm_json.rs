@@ -74,7 +74,8 @@ pub fn read(json: &str) -> Result<RawCoverage> {
             }
             for branch in &file.branches {
                 let [line @ (1.0..), column, _, _, taken, not_taken, ..] = branch[..] else { continue };
-                let site = coverage.sites.add(Site { path, line: line as u32 });
+                let site = Site { path, line: line as u32 };
+                coverage.sites.add(site);
                 for (way, count) in [(0, taken), (1, not_taken)] {
                     section.branches.extend(Hit::of(
                         coverage.branches.add(Branch { site, outcome: (column as u32) << 1 | way }),

@@ -10,6 +10,7 @@ mod input;
 pub mod junit;
 pub mod label_lines;
 pub mod lcov;
+mod lines;
 mod llvm_json;
 pub mod manifest;
 pub mod packed;
@@ -21,7 +22,7 @@ use std::{io::Read, path::Path};
 use anyhow::{Result, ensure};
 pub use coverage::{Branch, Function, RawCoverage, Section, Site, joined};
 pub use input::{MAX_FILE_BYTES, decode, decompress, read_bytes, read_limited, read_source, read_text};
-use input::{open_bytes, open_stream, stream_lines};
+use input::{open_bytes, open_stream};
 
 use crate::domain::{Run, Test};
 

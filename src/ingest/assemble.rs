@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     domain::{Coverage, Hit, Line, Method, Run, SourceFile, Verdict, text},
-    formats::{self, Function, RawCoverage, manifest},
+    formats::{self, Function, RawCoverage, Section, manifest},
     source::{self, Outline, git::RecentCommits},
 };
 
@@ -42,20 +42,15 @@ pub fn assemble(mut results: Results, root: &Path) -> Result<Loaded> {
 
     let mut run = Run { tests, warnings, ..Run::default() };
     let layout = lay_out(&mut run, &coverage, root, &sources);
+    let mut owned = vec![Vec::new(); run.tests.len()];
     for (section, owner) in sections.into_iter().zip(owners) {
         let Some(owner) = owner else { continue };
-        let renumber = |hits: Vec<Hit>, indices: &[Option<u32>]| {
-            hits.into_iter().filter_map(|hit| Some(Hit { index: indices[hit.index as usize]?, ..hit })).collect_vec()
-        };
-        let covered = run.tests[owner].coverage.get_or_insert_default();
-        covered.lines.extend(renumber(section.sites, &layout.line_of_site));
-        covered.branches.extend(renumber(section.branches, &layout.branch_of_branch));
-        covered.calls.extend(renumber(section.functions, &layout.method_of_function));
+        owned[owner].push(section);
     }
-    run.tests
-        .par_iter_mut()
-        .filter_map(|test| test.coverage.as_mut())
-        .for_each(|covered| settle(covered, &run.methods));
+    run.tests.par_iter_mut().zip(owned).for_each(|(test, sections)| {
+        sections.into_iter().for_each(|section| layout.add(section, test.coverage.get_or_insert_default()));
+        test.coverage.iter_mut().for_each(|covered| settle(covered, &run.methods));
+    });
 
     for (verdict, noun) in [(Verdict::Failed, "failing test"), (Verdict::Passed, "passing test")] {
         let unknown = run.tests.iter().filter(|test| test.verdict == verdict && test.coverage.is_none());
@@ -78,11 +73,17 @@ fn settle(covered: &mut Coverage, methods: &[Method]) {
     Hit::merge(&mut covered.lines);
     Hit::merge(&mut covered.calls);
     Hit::merge(&mut covered.branches);
-    let lines_of = |call: &Hit| &methods[call.index as usize].lines;
-    let lineless = covered.calls.iter().filter(|call| Hit::within(&covered.lines, lines_of(call)).is_empty());
-    let entries = lineless.map(|call| Hit { index: lines_of(call).start, ..*call }).collect_vec();
-    covered.lines.extend(entries);
-    Hit::merge(&mut covered.lines);
+    let mut lines = covered.lines.iter().map(|hit| hit.index).peekable();
+    let entry = |call: &Hit| {
+        let own = &methods[call.index as usize].lines;
+        while lines.next_if(|&line| line < own.start).is_some() {}
+        lines.peek().is_none_or(|&line| line >= own.end).then_some(Hit { index: own.start, ..*call })
+    };
+    let entries = covered.calls.iter().filter_map(entry).collect_vec();
+    if !entries.is_empty() {
+        covered.lines.extend(entries);
+        Hit::merge(&mut covered.lines);
+    }
     covered.lines.shrink_to_fit();
 }
 
@@ -91,6 +92,20 @@ struct Layout {
     line_of_site: Vec<Option<u32>>,
     method_of_function: Vec<Option<u32>>,
     branch_of_branch: Vec<Option<u32>>,
+}
+
+impl Layout {
+    /// In place where it can be, as the hits are most of a large run's memory.
+    fn add(&self, section: Section, covered: &mut Coverage) {
+        for (mut hits, indices, all) in [
+            (section.sites, &self.line_of_site, &mut covered.lines),
+            (section.functions, &self.method_of_function, &mut covered.calls),
+            (section.branches, &self.branch_of_branch, &mut covered.branches),
+        ] {
+            hits.retain_mut(|hit| indices[hit.index as usize].inspect(|&index| hit.index = index).is_some());
+            if all.is_empty() { *all = hits } else { all.append(&mut hits) }
+        }
+    }
 }
 
 /// The raw records of one file, however its path was spelled.
@@ -148,7 +163,7 @@ fn lay_out(run: &mut Run, coverage: &RawCoverage, root: &Path, fingerprints: &BT
         run.files.push(SourceFile { path: path.to_owned(), is_test_code: source::is_test_code(path), text: file.text });
     }
     layout.branch_of_branch.extend(coverage.branches.iter().map(|branch| {
-        run.branches.push(layout.line_of_site[branch.site as usize]?);
+        run.branches.push(layout.line_of_site[coverage.sites.find(&branch.site)? as usize]?);
         Some(run.branches.len() as u32 - 1)
     }));
     if !edited.is_empty() {

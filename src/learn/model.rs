@@ -72,7 +72,7 @@ impl Model {
         })
     }
 
-    pub fn read(bytes: impl Read) -> Result<Self> {
+    pub fn read(bytes: impl Read + Send) -> Result<Self> {
         #[derive(Deserialize)]
         struct Header {
             format: u32,

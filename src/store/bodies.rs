@@ -3,10 +3,14 @@
 use std::io::{Read, Write};
 
 use anyhow::{Context, Result};
+use rayon::prelude::*;
 use rusqlite::{OptionalExtension, params};
 
 use super::Store;
-use crate::{domain::Run, formats::packed};
+use crate::{
+    domain::{Run, Test},
+    formats::packed,
+};
 
 const LEVEL: i32 = 3;
 const MAX_WINDOW_LOG: u32 = 31;
@@ -20,17 +24,7 @@ pub(super) struct Body {
 
 impl Store {
     pub(super) fn body_of(&self, run: &Run) -> Result<Body> {
-        // As steps from one index to the next, a line that is added to the source changes one number and not all.
-        let mut stepped = run.clone();
-        for hits in stepped.hits_mut() {
-            hits.iter_mut().fold(0, |before, hit| {
-                let index = hit.index;
-                hit.index = index.wrapping_sub(before);
-                index
-            });
-        }
-        let plain = postcard::to_stdvec(&(&stepped, run.churn()))?;
-        drop(stepped);
+        let plain = plain(run)?;
         let latest = self.db.query_row("SELECT id, body FROM keyframes ORDER BY id DESC", [], |row| row.try_into());
         // A damaged keyframe must not spoil the runs that come after it.
         let readable = |(id, packed): (i64, Vec<u8>)| Some((id, zstd::decode_all(&packed[..]).ok()?, packed));
@@ -40,7 +34,8 @@ impl Store {
                 return Ok(Body { difference, keyframe: (Some(id), packed) });
             }
         }
-        Ok(Body { difference: difference(&plain, &plain)?, keyframe: (None, zstd::encode_all(&plain[..], LEVEL)?) })
+        let (difference, packed) = rayon::join(|| difference(&plain, &plain), || zstd::bulk::compress(&plain, LEVEL));
+        Ok(Body { difference: difference?, keyframe: (None, packed?) })
     }
 
     pub(super) fn write_body(&self, id: i64, run: &Run, Body { difference, keyframe }: Body) -> Result<()> {
@@ -87,6 +82,29 @@ impl Store {
     }
 }
 
+/// A run as postcard would write it, with its hits as steps from one index to the next: a line that is added to the
+/// source then changes one number and not all. Only a few tests are copied at a time, since they are most of the memory.
+fn plain(run: &Run) -> Result<Vec<u8>> {
+    let stepped = |test: &Test| {
+        let mut test = test.clone();
+        for hits in test.hits_mut() {
+            hits.iter_mut().fold(0, |before, hit| {
+                let index = hit.index;
+                hit.index = index.wrapping_sub(before);
+                index
+            });
+        }
+        postcard::to_stdvec(&test)
+    };
+    let Run { tests, files, methods, lines, line_names, branches, warnings } = run;
+    let mut plain = postcard::to_stdvec(&tests.len())?;
+    for tests in tests.chunks(256) {
+        plain.extend(tests.par_iter().map(stepped).collect::<Result<Vec<_>, _>>()?.concat());
+    }
+    Ok(postcard::to_extend(&(files, methods, lines, line_names, branches, warnings, run.churn()), plain)?)
+}
+
+/// Through a stream, which copies `plain`: zstd ignores a prefix that lies in the same memory as its input.
 fn difference(keyframe: &[u8], plain: &[u8]) -> Result<Vec<u8>> {
     let mut encoder = zstd::Encoder::with_ref_prefix(Vec::new(), LEVEL, keyframe)?;
     encoder.window_log(((keyframe.len() + plain.len() + 1024).ilog2() + 1).min(MAX_WINDOW_LOG))?;
@@ -103,11 +121,31 @@ fn restored(keyframe: &[u8], difference: &[u8]) -> Result<Run> {
     decoder.read_to_end(&mut plain)?;
     let (mut run, churn): (Run, _) = postcard::from_bytes(&plain)?;
     run.set_churn(churn);
-    for hits in run.hits_mut() {
+    for hits in run.tests.iter_mut().flat_map(Test::hits_mut) {
         hits.iter_mut().fold(0, |before: u32, hit| {
             hit.index = before.wrapping_add(hit.index);
             hit.index
         });
     }
     Ok(run)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::{Coverage, Hit, Verdict};
+
+    #[test]
+    fn a_run_reads_back_and_its_own_keyframe_leaves_nearly_nothing_to_add() {
+        let test = |number: u32| {
+            let lines = (0..50).map(|step| Hit { index: number + step * step, count: number * step % 97 }).collect();
+            let coverage = Some(Coverage { lines, ..Coverage::default() });
+            Test { coverage, ..Test::new("", &number.to_string(), Verdict::Passed, "") }
+        };
+        let run = Run { tests: (0..600).map(test).collect(), warnings: vec!["w".into()], ..Run::default() };
+        let store = Store::prepare(rusqlite::Connection::open_in_memory().unwrap()).unwrap();
+        let Body { difference, keyframe: (_, keyframe) } = store.body_of(&run).unwrap();
+        assert_eq!(restored(&keyframe, &difference).unwrap(), run);
+        assert!(difference.len() * 50 < keyframe.len(), "{} and {}", difference.len(), keyframe.len());
+    }
 }

@@ -143,8 +143,8 @@ impl<'a> Planted<'a> {
             };
             let functions = tables.functions.iter().map(function).collect();
             let branch = |branch: &Branch| {
-                let moved = Branch { site: sites[branch.site as usize]?, ..*branch };
-                let is_new = is_first || is_edited(&plain.sites[moved.site as usize]);
+                let site = plain.sites[sites[tables.sites.find(&branch.site)? as usize]? as usize];
+                let (moved, is_new) = (Branch { site, ..*branch }, is_first || is_edited(&site));
                 if is_new { Some(plain.branches.add(moved)) } else { plain.branches.find(&moved) }
             };
             let branches = tables.branches.iter().map(branch).collect();

@@ -61,8 +61,8 @@ pub fn read(json: &str, locate: &dyn Fn(&str) -> Option<String>) -> Result<RawCo
                 section.functions.extend(Hit::of(coverage.functions.add(function), record.execution_count));
             }
             for record in file.lines.iter().filter(|record| record.line_number > 0) {
-                let site = coverage.sites.add(Site { path, line: record.line_number });
-                section.sites.extend(Hit::of(site, record.count));
+                let site = Site { path, line: record.line_number };
+                section.sites.extend(Hit::of(coverage.sites.add(site), record.count));
                 for (outcome, branch) in (0..).zip(&record.branches) {
                     section.branches.extend(Hit::of(coverage.branches.add(Branch { site, outcome }), branch.count));
                 }

@@ -164,7 +164,7 @@ impl Plan {
                 .unique()
                 .map(|&block| out_of[block as usize].iter().filter(|index| !arc(index).fake).collect_vec());
             for (outcome, &arc) in (0..).zip(forks.filter(|ways| ways.len() > 1).flatten()) {
-                branches.push((arc, coverage.branches.add(Branch { site, outcome })));
+                branches.push((arc, coverage.branches.add(Branch { site: coverage.sites[site as usize], outcome })));
             }
             let may_leave = all.iter().flat_map(|&block| &out_of[block as usize]).any(|index| arc(index).fake);
             // A cycle needs an arc that leads back.
