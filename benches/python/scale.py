@@ -4,10 +4,12 @@ usage: scale.py WHODUNIT FOLDER     The inputs are generated into FOLDER once, a
 """
 
 import fcntl
+import json
 import os
 import pty
 import select
 import shutil
+import sqlite3
 import statistics
 import struct
 import subprocess
@@ -23,6 +25,7 @@ SIZES = {
     "stored": "--runs 75 --passing 100 --failing 100 --methods 4000 --entered 1085",
     "tenth": "--passing 1499 --methods 40000 --entered 1085",
     "large": "--passing 14999 --methods 40000 --entered 1085",
+    "lines": "--passing 14999 --methods 40000 --entered 1085 --lines",
 }
 whodunit, folder = (Path(argument).resolve() for argument in sys.argv[1:])
 work = folder / "work"
@@ -77,15 +80,19 @@ class Interface:
         fields = Path(f"/proc/{self.child.pid}/stat").read_text().rsplit(")", 1)[1].split()
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
+    def peak_megabytes(self) -> float:
+        return int(Path(f"/proc/{self.child.pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+
     def quit(self) -> None:
         self.press("q").drain(0.2)
         self.child.wait()
 
 
-def deliver(source: Path, results: Path) -> None:
-    shutil.copytree(source, work / "arriving", ignore=shutil.ignore_patterns("source"), copy_function=shutil.copyfile)
-    shutil.rmtree(results, ignore_errors=True)
-    (work / "arriving").rename(results)
+def deliver(source: Path, results: Path, moved: bool = True) -> None:
+    copy = work / "arriving" if moved else results
+    shutil.copytree(source, copy, ignore=shutil.ignore_patterns("source"), copy_function=shutil.copyfile)
+    if moved:
+        copy.rename(results)
 
 
 def show(title: str, seconds: float) -> None:
@@ -96,24 +103,36 @@ def commands() -> None:
     for name, size in [("typical", "300 tests"), ("tenth", "1,500 tests"), ("large", "15,000 tests")]:
         for verb in ("inspect", "rank", "add"):
             command(f"{verb}, {size}", verb, run(name), *where(name))
+    command("add, 15,000 tests with line coverage", "add", run("lines"), *where("lines"))
     for number in range(75):
         command("", "add", run("stored", number), *where("stored"))
-    lines = ["label confirm step0", "label list", "label export", "label queue", "review", "models", "train", "train"]
-    for line in [*lines, "rank --failure 1", "failure export failure", "failure import failure"]:
-        command(f"{line}, 7,500 stored failures", *line.split(), *where("stored"))
+    command("label confirm, 7,500 stored failures", "label", "confirm", "step0", *where("stored"))
+    commands_on_the_store("stored", "7,500 stored failures")
 
 
-def interface() -> None:
+def commands_on_the_store(name: str, size: str) -> None:
+    lines = ["label list", "label export", "label queue", "review", "models", "train", "train", "rank --failure 1"]
+    for line in [*lines, f"failure export {name}.failure", f"failure import {name}.failure"]:
+        command(f"{line}, {size}", *line.split(), *where("stored"))
+
+
+def arrivals() -> None:
     results = work / "results"
-    for name, size in [("typical", "300 tests"), ("large", "15,000 tests")]:
+    for name, size, moved in [("typical", "300", True), ("typical", "300", False), ("large", "15,000", True)]:
         shutil.rmtree(work / name)
         shutil.rmtree(results, ignore_errors=True)
         screen = Interface(results, name)
         screen.drain(1)
-        deliver(run(name), results)
-        show(f"A run of {size} on disk, to its ranking on screen", screen.press("").until("Suspects"))
+        deliver(run(name), results, moved)
+        seconds = screen.press("").until("Suspects")
+        show(f"A run of {size} tests {'moved' if moved else 'copied'} in, to its ranking on screen", seconds)
+        print(f"{'The most memory by then':68} {screen.peak_megabytes():6.0f} MB")
         screen.quit()
     shutil.rmtree(results)
+
+
+def interface() -> None:
+    results = work / "results"
     screen = Interface(results, "stored")
     show("Start to the first frame, 7,500 stored failures", screen.until("whodunit"))
     show("Start to the first ranking", screen.until("Suspects"))
@@ -133,10 +152,31 @@ def interface() -> None:
     screen.quit()
 
 
+def labelled() -> None:
+    """Every stored failure gets one confirmation and two rejections, of methods that every test enters."""
+    keys = sqlite3.connect(work / "stored" / "whodunit.db").execute("SELECT key FROM failures WHERE run <= 75")
+    with (work / "labels").open("w") as out:
+        for number, (key,) in enumerate(keys):
+            for position, verdict in enumerate(["reject", "reject", "confirm"]):
+                method = 4 * ((3 * number + position) % 1000)
+                where_it_is = {"file": generate.path(method), "method": f"step{method}", "signature": "(int x)"}
+                said = {"verdict": verdict, "author": "generated", "origin": "person", "time": "2020-01-01T00:00:00Z"}
+                print(json.dumps({"format": 2, "failure": key, **where_it_is, **said}), file=out)
+    command("label import, 22,000 labels", "label", "import", "labels", *where("stored"))
+    command("", "add", run("stored", 74), *where("stored"))
+    commands_on_the_store("labelled", "22,000 labels")
+    screen = Interface(work / "nothing", "stored")
+    show("Start to the first ranking, 22,000 labels", screen.until("Suspects"))
+    show("A label, to saved and shown", screen.press("n").until("undoes"))
+    screen.quit()
+
+
 for own, options in SIZES.items():
     if not (folder / own).exists():
         generate.main([str(folder / own), *options.split()])
 shutil.rmtree(work, ignore_errors=True)
 work.mkdir()
 commands()
+arrivals()
 interface()
+labelled()

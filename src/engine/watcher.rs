@@ -10,7 +10,10 @@ use std::{
 };
 
 use anyhow::Result;
-use notify::{RecommendedWatcher, RecursiveMode, Watcher};
+use notify::{
+    EventKind, RecommendedWatcher, RecursiveMode, Watcher,
+    event::{ModifyKind, RenameMode},
+};
 
 use super::{
     Event, ResultsState, Workspace,
@@ -23,6 +26,15 @@ use crate::ingest::{RunFolder, Scanner};
 const QUIET: Duration = Duration::from_millis(150);
 /// Network mounts give no events and no error, so the folder is scanned at this pace whatever happens.
 const POLL: Duration = Duration::from_secs(2);
+
+const MOVED_IN: EventKind = EventKind::Modify(ModifyKind::Name(RenameMode::To));
+
+#[derive(PartialEq)]
+enum Change {
+    Written,
+    /// The whole folder came in one step, as from `whodunit run`, so there is no more to wait for.
+    MovedIn,
+}
 
 pub fn run(workspace: &Workspace, results: &Path, desk: &Sender<Task>, emit: &Emit) {
     let (changed, changes) = mpsc::channel();
@@ -87,15 +99,18 @@ fn take_in(
 }
 
 /// Watches the folder, and the nearest one above it for its coming and going. Polling covers for any failure here.
-fn watch(results: &Path, changed: Sender<()>) -> Option<RecommendedWatcher> {
+fn watch(results: &Path, changed: Sender<Change>) -> Option<RecommendedWatcher> {
     let results = std::path::absolute(results).ok()?;
     let root = results.clone();
     let on_event = move |event: notify::Result<notify::Event>| {
         let concerns =
             |event: &notify::Event| event.paths.iter().any(|path| path.starts_with(&root) || root.starts_with(path));
-        if event.map_or(true, |event| event.need_rescan() || (!event.kind.is_access() && concerns(&event))) {
-            let _ = changed.send(());
-        }
+        let change = match event {
+            Ok(event) if event.kind == MOVED_IN && event.paths.contains(&root) => Change::MovedIn,
+            Ok(event) if !event.need_rescan() && (event.kind.is_access() || !concerns(&event)) => return,
+            _ => Change::Written,
+        };
+        let _ = changed.send(change);
     };
     let mut watcher = notify::recommended_watcher(on_event).ok()?;
     let _ = watcher.watch(&results, RecursiveMode::Recursive);
@@ -104,9 +119,9 @@ fn watch(results: &Path, changed: Sender<()>) -> Option<RecommendedWatcher> {
 }
 
 /// Returns after `poll`, or once a burst of changes has ended or gone on for long.
-fn wait(changes: &Receiver<()>, poll: Duration) {
-    if changes.recv_timeout(poll).is_ok() {
+fn wait(changes: &Receiver<Change>, poll: Duration) {
+    if changes.recv_timeout(poll) == Ok(Change::Written) {
         let began = Instant::now();
-        while began.elapsed() < 3 * POLL && changes.recv_timeout(QUIET).is_ok() {}
+        while began.elapsed() < 3 * POLL && changes.recv_timeout(QUIET) == Ok(Change::Written) {}
     }
 }

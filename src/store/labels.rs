@@ -98,7 +98,8 @@ impl Store {
         let (origin, time) = (word(entry.origin()), time.as_microsecond());
         let values =
             params![entry.failure(), method[0], method[1], method[2], verdict, entry.author(), origin, time, text];
-        let query = "SELECT id FROM labels WHERE undoes IS NULL
+        // The plus keeps SQLite off the index of `undoes`, where nearly every row matches.
+        let query = "SELECT id FROM labels WHERE +undoes IS NULL
             AND (failure, file, method, signature, verdict, author, origin, time, text) = (?, ?, ?, ?, ?, ?, ?, ?, ?)";
         if let Some(id) = self.db.prepare_cached(query)?.query_row(values, |row| row.get(0)).optional()? {
             return Ok(id);
