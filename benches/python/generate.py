@@ -14,6 +14,7 @@ from pathlib import Path
 METHODS_PER_FILE = 50
 BRANCHES = 7
 SPAN = 3 * BRANCHES + 4
+PAPER_SIZE = "--runs 75 --passing 100 --failing 100 --methods 4000 --entered 1085"
 
 
 def start(method: int) -> int:

@@ -1,20 +1,28 @@
 """Checks that whodunit really uses CUDA, and agrees with the CPU and with the baseline. Exits with 1 if not.
 
-usage: python3 gpu_check.py [cpu]     With `cpu`, it rehearses every step without a GPU.
+usage: python3 gpu_check.py [cpu] [paper-size]
+
+With `cpu`, it rehearses every step without a GPU. With `paper-size`, it only times training at the paper's size.
 """
 
 import os
+import subprocess
 import sys
 from pathlib import Path
 
 import torch
 from legato import TOLERANCE, ask, compare
 
-here, device = Path(__file__).resolve().parent, sys.argv[1] if sys.argv[1:] else "cuda"
+here, device = Path(__file__).resolve().parent, "cpu" if "cpu" in sys.argv else "cuda"
 libraries = Path(torch.__file__).parent / "lib"
 os.environ["LD_LIBRARY_PATH"] = os.pathsep.join([str(libraries), *os.environ.get("LD_LIBRARY_PATH", "").split()])
 whodunit, corpus, model = str(here / "whodunit"), str(here / "corpus"), here / "legato.json"
 print(f"PyTorch {torch.__version__} on {torch.cuda.get_device_name() if device == 'cuda' else 'the CPU'}")
+
+if "paper-size" in sys.argv:
+    # A whole training would take hours on the CPU.
+    options = ["--device", device, *(["--epochs", "1"] if device == "cpu" else [])]
+    sys.exit(subprocess.call([sys.executable, here / "paper_size.py", whodunit, here / "paper-size", *options]))
 
 problems = []
 for options in (["--model=legato"], ["--model=legato/published"], ["--preset", "paper"]):

@@ -132,9 +132,8 @@ class Trainer:
     def __init__(self, exported: dict[str, Any], device: str, dropout: bool) -> None:
         self.settings = exported["settings"]
         self.network = Localizer(exported["tensors"], self.settings["dropout"] * dropout).to(device)
-        self.optimizer = torch.optim.Adam(
-            self.network.parameters(), self.settings["rate"], weight_decay=self.settings["decay"]
-        )
+        # At a rate of zero the arithmetic is the same, and it keeps as many pseudo-labels to learn from as whodunit had.
+        self.optimizer = torch.optim.Adam(self.network.parameters(), 0.0, weight_decay=self.settings["decay"])
         graphs = exported["graphs"]
         self.labelled = [failure(graph).to(device) for graph in graphs if graph["confirmed"]]
         self.unlabelled = [

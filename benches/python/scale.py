@@ -22,7 +22,7 @@ import generate
 
 SIZES = {
     "typical": "--runs 12 --lines",
-    "stored": "--runs 75 --passing 100 --failing 100 --methods 4000 --entered 1085",
+    "stored": generate.PAPER_SIZE,
     "tenth": "--passing 1499 --methods 40000 --entered 1085",
     "large": "--passing 14999 --methods 40000 --entered 1085",
     "lines": "--passing 14999 --methods 40000 --entered 1085 --lines",

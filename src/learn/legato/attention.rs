@@ -4,14 +4,12 @@ use anyhow::Result;
 use itertools::Itertools;
 use rand::{RngExt, seq::IndexedRandom};
 use rand_chacha::ChaCha8Rng;
-use tch::{
-    Device, Kind, Reduction, Tensor,
-    nn::{self, OptimizerConfig},
-};
+use tch::{Device, Kind, Reduction, Tensor, nn};
 
 use super::{
     augment::RATE,
     layers::{self, Dense, Dropout, Parameters, WIDTH, indices, sum_by, use_one_thread},
+    optimizer::Optimizer,
     prepared::{NODE_KINDS, PASSING_TEST, Prepared},
 };
 use crate::learn::Control;
@@ -73,7 +71,7 @@ impl Attention {
     pub fn train(graphs: &[&Prepared], device: Device, random: &mut ChaCha8Rng, control: Control) -> Result<Self> {
         let network = Self::new(Parameters::new(device, &Default::default(), random.random()))?;
         let mut dropout = Dropout::new(DROPOUT, random.random());
-        let mut optimizer = nn::Adam::default().build(&network.store, 5e-3)?;
+        let mut optimizer = Optimizer::new(&network.store, 5e-3, 0.0)?;
         let graphs = graphs.iter().filter(|own| own.graph.tests.len() > own.graph.failing).collect_vec();
         for _ in 0..(EPOCHS * graphs.len().div_ceil(FAILURES_PER_BATCH)).min(MAX_STEPS) {
             control.check()?;
@@ -84,12 +82,8 @@ impl Attention {
             };
             let (logits, _) = network.forward(&batch.iter().flat_map(|graph| pair(graph)).collect_vec(), &mut dropout);
             let failed = Tensor::from_slice(&[1f32, 0.0].repeat(batch.len())).to(device);
-            optimizer.backward_step(&logits.binary_cross_entropy_with_logits::<Tensor>(
-                &failed,
-                None,
-                None,
-                Reduction::Mean,
-            ));
+            logits.binary_cross_entropy_with_logits::<Tensor>(&failed, None, None, Reduction::Mean).backward();
+            optimizer.step();
         }
         Ok(network)
     }
@@ -158,14 +152,14 @@ impl Attention {
 
         let mut x =
             self.kinds.index_select(0, &indices(graphs.iter().flat_map(|graph| graph.kinds.iter().copied()), device));
-        let mut attention = Tensor::new();
+        let (mut attention, slope) = (Tensor::new(), Tensor::from_slice(&[0.2f32]).to(device));
         for layer in &self.layers {
             let messages = layer.source.apply(&x).index_select(0, &sources);
             let pairs = &messages + layer.target.apply(&x).index_select(0, &targets);
             // Clamping keeps the exponential finite without a maximum per target.
-            let energy = pairs.maximum(&(&pairs * 0.2)).mm(&layer.attention).clamp(-20.0, 20.0).exp();
+            let energy = pairs.prelu(&slope).mm(&layer.attention).clamp(-20.0, 20.0).exp();
             attention = &energy / sum_by(&energy, &targets, nodes).index_select(0, &targets);
-            x = sum_by(&(messages * dropout.apply(attention.shallow_clone())), &targets, nodes).elu();
+            x = sum_by(&(messages * dropout.apply(attention.copy())), &targets, nodes).elu();
         }
         let owners = indices(owners, device);
         let pooled = sum_by(&x, &owners, graphs.len() as i64) / count_by(&owners, graphs.len() as i64);

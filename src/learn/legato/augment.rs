@@ -7,8 +7,7 @@ use rand_chacha::ChaCha8Rng;
 use tch::Device;
 
 use super::{
-    Dropped, Weights, attention::Attention, batch::degrees, layers::Parameters, prepared::Prepared,
-    scheme::Augmentation,
+    Dropped, Weights, attention::Attention, layers::Parameters, prepared::Prepared, scheme::Augmentation, view::degrees,
 };
 use crate::evidence::Case;
 

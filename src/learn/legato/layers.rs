@@ -88,10 +88,9 @@ impl Dense {
         self.bias.addmm(x, &self.weight)
     }
 
-    /// Its outputs in equal parts, each of which lies together in memory.
-    pub fn apply_in_parts<const N: usize>(&self, x: &Tensor) -> [Tensor; N] {
-        let (weights, biases) = (self.weight.chunk(N as i64, 1), self.bias.chunk(N as i64, 0));
-        std::array::from_fn(|part| biases[part].addmm(x, &weights[part]))
+    /// With each output multiplied by its scale, which is cheaper to do to the weights.
+    pub fn apply_scaled(&self, x: &Tensor, scales: &Tensor) -> Tensor {
+        (&self.bias * scales).addmm(x, &(&self.weight * scales))
     }
 }
 
@@ -119,13 +118,12 @@ impl Dropout {
         Self::new(0.0, 0)
     }
 
-    pub fn apply(&mut self, x: Tensor) -> Tensor {
-        if self.rate == 0.0 { x } else { self.mask(&x) * x }
-    }
-
-    /// `kept`, plus what is left of `x`.
-    pub fn add(&mut self, kept: Tensor, x: Tensor) -> Tensor {
-        if self.rate == 0.0 { kept + x } else { kept.addcmul(&x, &self.mask(&x)) }
+    /// In place, so no gradient may need `x`.
+    pub fn apply(&mut self, mut x: Tensor) -> Tensor {
+        if self.rate > 0.0 {
+            x *= self.mask(&x);
+        }
+        x
     }
 
     fn mask(&mut self, x: &Tensor) -> Tensor {

@@ -5,9 +5,10 @@ use tch::{Device, Kind, Tensor};
 
 use super::{
     Weights,
-    batch::{Batch, View},
+    batch::Batch,
     layers::{Dense, Dropout, Norm, Parameters, WIDTH, use_one_thread},
     prepared::{NODE_KINDS, Prepared, STATEMENT_INPUTS},
+    view::{Residence, View},
 };
 use crate::evidence::Case;
 
@@ -18,7 +19,7 @@ pub const DROPOUT: f64 = 0.1;
 pub fn scores(weights: &Weights, case: &Case) -> Result<Vec<f64>> {
     let localizer = Localizer::new(weights, &mut Parameters::new(Device::Cpu, &weights.tensors, 0))?;
     let graph = Prepared::new(case, weights);
-    Ok(localizer.predict(&[(&graph, graph.edges())], &mut Dropout::off())?.remove(0))
+    Ok(localizer.predict(&[Residence::passing(Device::Cpu).whole(&graph)], &mut Dropout::off())?.remove(0))
 }
 
 pub struct Localizer {
@@ -34,6 +35,8 @@ struct Block {
     enter: Dense,
     /// The forget, input and candidate gates, side by side.
     gates: Dense,
+    /// tanh(x) is 2 sigmoid(2x) - 1, so with the candidate's inputs doubled, one sigmoid serves all three.
+    gate_scales: Tensor,
     leave: Dense,
 }
 
@@ -101,7 +104,7 @@ impl Localizer {
         Ok(all
             .chunks(all.len() / views.len())
             .zip(views)
-            .map(|(row, (graph, _))| row[..graph.base.len()].to_vec())
+            .map(|(row, view)| row[..view.graph.base.len()].to_vec())
             .collect())
     }
 }
@@ -124,18 +127,21 @@ impl Block {
             norms: [norm(1)?, norm(2)?, norm(3)?],
             enter: parameters.dense(&format!("{name}_enter"), WIDTH, WIDTH)?,
             gates: parameters.dense(&format!("{name}_gates"), WIDTH, 3 * WIDTH)?,
+            gate_scales: Tensor::from_slice(&[1f32, 1.0, 2.0])
+                .repeat_interleave_self_int(WIDTH, 0, None)
+                .to(parameters.store.device()),
             leave: parameters.dense(&format!("{name}_leave"), WIDTH, WIDTH)?,
         })
     }
 
     /// The gate is an LSTM cell's memory update, with the neighbours' sum as its input.
     fn update(&self, [x, state, messages]: [Tensor; 3], dropout: &mut Dropout) -> Tensor {
-        let [forget, input, candidate] = self.gates.apply_in_parts(&messages);
-        // tanh, by way of the sigmoid, which libtorch computes faster on the CPU.
-        let memory = (forget.sigmoid() * self.norms[1].apply(&state))
-            .addcmul(&input.sigmoid(), &((candidate * 2.0).sigmoid() * 2.0 - 1.0));
-        let update = self.leave.apply(&dropout.add(state, memory));
-        let x = self.norms[2].apply(&dropout.add(x, update));
+        let gates = self.gates.apply_scaled(&messages, &self.gate_scales).sigmoid_().chunk(3, 1);
+        let [forget, input, candidate] = [0, 1, 2].map(|gate| &gates[gate]);
+        let mut memory = forget * self.norms[1].apply(&state);
+        memory += input * (candidate + candidate).g_sub_scalar_(1.0);
+        let update = self.leave.apply(&dropout.apply(memory).g_add_(&state));
+        let x = self.norms[2].apply(&dropout.apply(update).g_add_(&x));
         dropout.apply(x)
     }
 }
@@ -160,7 +166,7 @@ mod tests {
             let mut parameters = Parameters::new(Device::Cpu, tensors, 1);
             let pass = Localizer::new(&Weights::default(), &mut parameters)
                 .unwrap()
-                .forward(&[(&graph, graph.edges())], &mut Dropout::off());
+                .forward(&[Residence::passing(Device::Cpu).whole(&graph)], &mut Dropout::off());
             let loss = pass.logits.log_softmax(1, None).get(0).get(0);
             pass.backward(&loss);
             (

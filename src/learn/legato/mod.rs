@@ -12,6 +12,8 @@ mod layers;
 mod localizer;
 pub mod mixture;
 #[cfg(feature = "torch")]
+mod optimizer;
+#[cfg(feature = "torch")]
 mod prepared;
 #[cfg(feature = "torch")]
 mod probe;
@@ -20,6 +22,8 @@ mod scheme;
 mod step;
 #[cfg(feature = "torch")]
 mod trainer;
+#[cfg(feature = "torch")]
+mod view;
 
 use std::collections::BTreeMap;
 

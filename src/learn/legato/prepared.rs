@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::{GraphKind, Weights};
+use super::{GraphKind, Weights, view::Kept};
 use crate::{
     domain::StatementKind,
     evidence::{Case, Graph},
@@ -32,6 +32,10 @@ pub struct Prepared<'a> {
     pub graph: Cow<'a, Graph>,
     #[serde(skip)]
     kind: Option<GraphKind>,
+    #[serde(skip)]
+    pub kept_nodes: Kept,
+    #[serde(skip)]
+    pub kept_adjacency: Kept,
 }
 
 impl Weights {
@@ -71,6 +75,8 @@ impl<'a> Prepared<'a> {
             focus,
             graph,
             kind: weights.graph,
+            kept_nodes: Kept::default(),
+            kept_adjacency: Kept::default(),
         }
     }
 
@@ -86,6 +92,8 @@ impl<'a> Prepared<'a> {
             statement_inputs: Vec::new(),
             graph: Cow::Owned(graph),
             kind: None,
+            kept_nodes: Kept::default(),
+            kept_adjacency: Kept::default(),
         }
     }
 
@@ -93,7 +101,7 @@ impl<'a> Prepared<'a> {
         (self.kinds.len() - self.graph.tests.len() + test) as u32
     }
 
-    /// Each undirected edge once. They are made anew for each use, as they would take most of the memory.
+    /// Each undirected edge once. They are made anew for each use, as they would take most of the host's memory.
     pub fn edges(&self) -> Vec<[u32; 2]> {
         let (first, mut edges) = (self.focus.len() as u32, Vec::new());
         for (node, statement) in (first..).zip(&self.graph.statements) {

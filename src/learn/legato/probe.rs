@@ -14,6 +14,7 @@ use super::{
     prepared::Prepared,
     step::{Unlabelled, Worker},
     trainer::{BATCH, LEARNING_RATE, WEIGHT_DECAY, lesson},
+    view::Residence,
 };
 use crate::learn::{Example, Recipe};
 
@@ -26,15 +27,16 @@ pub fn probe(weights: &Weights, examples: &[Example], recipe: Recipe) -> Result<
     let mut parameters = Parameters::new(device.into(), &weights.tensors, 0);
     let attention = Attention::new(Parameters::new(device.into(), &weights.attention, 0))?;
     let (localizer, random) = (Localizer::new(weights, &mut parameters)?, ChaCha8Rng::seed_from_u64(0));
-    let mut worker = Worker { localizer, teacher: None, dropout: Dropout::off(), random };
+    let residence = Residence::keeping(device.into());
+    let mut worker = Worker { residence: &residence, localizer, teacher: None, dropout: Dropout::off(), random };
     let (mut listed, mut lessons, mut unlabelled) = (Vec::new(), Vec::new(), Vec::new());
     for (graph, example) in graphs.iter().zip(examples) {
-        let logits = worker.localizer.predict(&[(graph, graph.edges())], &mut Dropout::off())?.remove(0);
+        let logits = worker.localizer.predict(&[residence.whole(graph)], &mut Dropout::off())?.remove(0);
         let (unattended, confirmed) = (attention.unattended(&[graph])?.remove(0), &example.targets.confirmed);
         let chosen = weights.labeller.choose(&logits, &[]).into_iter().map(|(candidate, _)| candidate).collect_vec();
         listed.push(json!({ "nodes": graph, "edges": graph.edges(), "dropped": unattended, "confirmed": confirmed, "logits": logits, "pseudo_labels": chosen }));
         if confirmed.is_empty() {
-            unlabelled.push(Unlabelled { graph, rejected: &[], unattended, seconded: None, chosen });
+            unlabelled.push(Unlabelled::new(graph, &[], unattended, None));
         } else {
             lessons.push(lesson(graph, example));
         }

@@ -1,17 +1,22 @@
 //! The loss and the gradient of one batch.
 
+use std::cmp::Reverse;
+
 use anyhow::Result;
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 use rand_chacha::ChaCha8Rng;
+use rayon::prelude::*;
 use tch::{Kind, Tensor};
 
 use super::{
     Labeller, Scheme,
     augment::{RATE, STRONG_RATE},
-    batch::{ABSENT, View},
+    batch::ABSENT,
     layers::Dropout,
     localizer::Localizer,
     prepared::Prepared,
+    scheme::Augmentation,
+    view::{Kept, Residence, View},
 };
 use crate::domain::metrics::softmax;
 
@@ -30,21 +35,54 @@ pub struct Unlabelled<'a> {
     pub graph: &'a Prepared<'a>,
     pub rejected: &'a [usize],
     pub unattended: Vec<[u32; 2]>,
+    /// The adjacency without those.
+    attended: Kept,
     /// The first choice of a second model, where a pseudo-label needs its agreement.
     pub seconded: Option<usize>,
     /// What it was last given.
     pub chosen: Vec<usize>,
 }
 
+impl<'a> Unlabelled<'a> {
+    pub fn new(graph: &'a Prepared, rejected: &'a [usize], unattended: Vec<[u32; 2]>, seconded: Option<usize>) -> Self {
+        Self { graph, rejected, unattended, attended: Kept::default(), seconded, chosen: Vec::new() }
+    }
+}
+
+pub type Share<'a, 'b> = (Vec<&'b Lesson<'a>>, Vec<&'b mut Unlabelled<'a>>);
+
+/// Cuts a batch into shares of about equal work, the largest graph first.
+pub fn share_out<'a, 'b>(
+    lessons: &[&'b Lesson<'a>],
+    unlabelled: impl Iterator<Item = &'b mut Unlabelled<'a>>,
+    count: usize,
+) -> Vec<Share<'a, 'b>> {
+    // A pass with its gradient costs three without. A failure that got a pseudo-label will likely get one again.
+    let work = |item: &Either<&Lesson, &mut Unlabelled>| match item {
+        Either::Left(lesson) => 3 * lesson.graph.kinds.len(),
+        Either::Right(failure) => failure.graph.kinds.len() * if failure.chosen.is_empty() { 1 } else { 4 },
+    };
+    let (mut shares, mut loads) = ((0..count).map(|_| Share::default()).collect_vec(), vec![0; count]);
+    let items = lessons.iter().copied().map(Either::Left).chain(unlabelled.map(Either::Right));
+    for item in items.sorted_by_key(|item| Reverse(work(item))) {
+        let lightest = loads.iter().position_min().expect("there is a share");
+        loads[lightest] += work(&item);
+        let (taught, guessed) = &mut shares[lightest];
+        item.either(|lesson| taught.push(lesson), |failure| guessed.push(failure));
+    }
+    shares
+}
+
 /// One thread's hold on the network.
-pub struct Worker {
+pub struct Worker<'a> {
+    pub residence: &'a Residence,
     pub localizer: Localizer,
     pub teacher: Option<Localizer>,
     pub dropout: Dropout,
     pub random: ChaCha8Rng,
 }
 
-impl Worker {
+impl Worker<'_> {
     /// Adds the gradient to the parameters', and returns the labelled and the unlabelled loss, still on the device.
     pub fn learn(
         &mut self,
@@ -55,13 +93,10 @@ impl Worker {
     ) -> Result<Tensor> {
         let guesses = self.guess(unlabelled, scheme)?;
         let rate = if scheme.labeller == Labeller::Threshold { STRONG_RATE } else { RATE };
-        let mut views: Vec<View> = lessons.iter().map(|lesson| (lesson.graph, lesson.graph.edges())).collect();
+        let mut views: Vec<View> = lessons.iter().map(|lesson| self.residence.whole(lesson.graph)).collect();
         let mut targets = lessons.iter().map(|lesson| &lesson.targets).collect_vec();
         for (failure, guess) in unlabelled.iter().zip(&guesses).filter(|(_, guess)| !guess.is_empty() && weight > 0.0) {
-            views.push((
-                failure.graph,
-                scheme.augmentation.apply(failure.graph, &failure.unattended, rate, &mut self.random),
-            ));
+            views.push(self.augmented(failure, scheme.augmentation, rate));
             targets.push(guess);
         }
         if views.is_empty() {
@@ -100,14 +135,22 @@ impl Worker {
         Ok(losses)
     }
 
+    fn augmented<'a>(&mut self, failure: &Unlabelled<'a>, augmentation: Augmentation, rate: f64) -> View<'a> {
+        let kept = match augmentation {
+            Augmentation::None => Some(&failure.graph.kept_adjacency),
+            Augmentation::Attention => Some(&failure.attended),
+            Augmentation::Centrality | Augmentation::Random => None,
+        };
+        let edges = || augmentation.apply(failure.graph, &failure.unattended, rate, &mut self.random);
+        self.residence.view(failure.graph, kept, edges)
+    }
+
     /// Each failure's targets. They come from the graph as it is, and are asked of an augmented one.
     fn guess(&mut self, unlabelled: &mut [&mut Unlabelled], scheme: Scheme) -> Result<Vec<Vec<(usize, f64)>>> {
         let (perturbed, mut off) =
             (matches!(scheme.labeller, Labeller::Consistency | Labeller::Threshold), Dropout::off());
         let views = unlabelled.iter().map(|failure| {
-            let augmented = perturbed
-                .then(|| scheme.augmentation.apply(failure.graph, &failure.unattended, RATE, &mut self.random));
-            (failure.graph, augmented.unwrap_or_else(|| failure.graph.edges()))
+            self.augmented(failure, if perturbed { scheme.augmentation } else { Augmentation::None }, RATE)
         });
         let (views, dropout) =
             (views.collect_vec(), if scheme.labeller == Labeller::Consistency { &mut self.dropout } else { &mut off });
@@ -121,6 +164,6 @@ impl Worker {
             failure.chosen = chosen.iter().map(|&(candidate, _)| candidate).collect();
             chosen.into_iter().map(|(candidate, share)| (candidate, if scheme.soft { share } else { 1.0 })).collect()
         };
-        Ok(unlabelled.iter_mut().zip(predictions).map(guess).collect())
+        Ok(unlabelled.par_iter_mut().zip(predictions).map(guess).collect())
     }
 }

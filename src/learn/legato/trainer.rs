@@ -7,16 +7,17 @@ use itertools::Itertools;
 use rand::{RngExt, SeedableRng, seq::SliceRandom};
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
-use tch::nn::{self, OptimizerConfig};
 
 use super::{
     Labeller, PseudoLabelCounts, Scheme, Weights,
     attention::Attention,
     layers::{self, Dropout, Parameters},
     localizer::{DROPOUT, Localizer},
+    optimizer::Optimizer,
     prepared::Prepared,
     scheme::Augmentation,
-    step::{Lesson, Unlabelled, Worker},
+    step::{self, Lesson, Unlabelled, Worker},
+    view::Residence,
 };
 use crate::{
     domain::metrics,
@@ -113,7 +114,7 @@ pub fn lesson<'a>(graph: &'a Prepared, example: &'a Example) -> Lesson<'a> {
 }
 
 impl<'a> Course<'a> {
-    /// On a GPU, a batch is taken in so many `parts`, one after the other.
+    /// On a GPU, a batch is taken in so many `parts`, one after the other. With several, room is short, and no graph is kept.
     fn run(&self, device: Device, parts: usize, seed: u64, control: Control) -> Result<(Weights, Statistics)> {
         let (weights, scheme, (epochs, [most_labelled, most_unlabelled, most_replayed, most_validating])) =
             (self.weights, self.scheme, self.limits);
@@ -137,12 +138,14 @@ impl<'a> Course<'a> {
 
         let mut parameters = Parameters::new(device.into(), &weights.tensors, seed);
         let mut slow = Parameters::new(device.into(), &weights.tensors, seed);
+        let residence = if parts == 1 { Residence::keeping } else { Residence::passing }(device.into());
         let worker = |_| {
             let (localizer, teacher) = (
                 Localizer::new(weights, &mut parameters)?,
                 scheme.teacher.then(|| Localizer::new(weights, &mut slow)).transpose()?,
             );
             anyhow::Ok(Worker {
+                residence: &residence,
                 localizer,
                 teacher,
                 dropout: Dropout::new(DROPOUT, random.random()),
@@ -159,8 +162,7 @@ impl<'a> Course<'a> {
         } else {
             1.0
         };
-        let mut optimizer =
-            nn::Adam { wd: WEIGHT_DECAY, ..Default::default() }.build(&parameters.store, LEARNING_RATE * trust)?;
+        let mut optimizer = Optimizer::new(&parameters.store, LEARNING_RATE * trust, WEIGHT_DECAY)?;
 
         let mut best = (judge(&mut workers, &validation)?.0, 0, layers::save(&parameters.store)?);
         let (mut seconds, mut epochs_run) = (0.0, 0);
@@ -184,18 +186,9 @@ impl<'a> Course<'a> {
             for step in 0..steps {
                 control.check()?;
                 let taught = &taught[nth_batch(step, taught.len())];
-                let mut guessed = unlabelled[nth_batch(step, pool)]
-                    .iter_mut()
-                    .filter(|_| scheme.labeller != Labeller::None)
-                    .collect_vec();
-                let (count, length) = (workers.len() * parts, guessed.len());
-                let mut rest = &mut guessed[..];
-                let shares = (0..count).map(|part| {
-                    let range = |length: usize| part * length / count..(part + 1) * length / count;
-                    (&taught[range(taught.len())], rest.split_off_mut(..range(length).len()).unwrap_or_default())
-                });
-                optimizer.zero_grad();
-                for shares in shares.collect_vec().chunks_mut(workers.len()) {
+                let guessed =
+                    unlabelled[nth_batch(step, pool)].iter_mut().filter(|_| scheme.labeller != Labeller::None);
+                for shares in step::share_out(taught, guessed, workers.len() * parts).chunks_mut(workers.len()) {
                     let learned = workers
                         .par_iter_mut()
                         .zip(shares)
@@ -273,13 +266,8 @@ impl<'a> Course<'a> {
         let unconfirmed = graphs.iter().zip(self.training).filter(|(_, example)| example.targets.confirmed.is_empty());
         let failure = |(graph, example): (&'b Prepared, &'b Example)| {
             let scores = self.formula.map(|formula| formula.scores(&example.case)).transpose()?;
-            anyhow::Ok(Unlabelled {
-                graph,
-                rejected: &example.targets.rejected,
-                unattended: Vec::new(),
-                seconded: scores.and_then(|scores| scores.into_iter().position_max_by(f64::total_cmp)),
-                chosen: Vec::new(),
-            })
+            let seconded = scores.and_then(|scores| scores.into_iter().position_max_by(f64::total_cmp));
+            anyhow::Ok(Unlabelled::new(graph, &example.targets.rejected, Vec::new(), seconded))
         };
         let mut unlabelled: Vec<_> = unconfirmed.map(failure).try_collect()?;
         let mut attention = self.weights.attention.clone();
@@ -300,16 +288,18 @@ impl<'a> Course<'a> {
 }
 
 /// The mean loss, and Top-1 in percent.
-fn judge<'a, G: std::borrow::Borrow<Prepared<'a>> + Sync>(
+fn judge<'a: 'b, 'b, G: std::borrow::Borrow<Prepared<'a>> + Sync>(
     workers: &mut [Worker],
-    failures: &[(G, &Example)],
+    failures: &'b [(G, &'b Example)],
 ) -> Result<(f64, Option<f64>)> {
     let share = failures.len().div_ceil(workers.len()).max(1);
-    let predict = |(worker, failures): (&mut Worker, &[(G, &Example)])| {
-        let views = failures.iter().map(|(graph, _)| (graph.borrow(), graph.borrow().edges())).collect_vec();
-        views
+    let predict = |(worker, failures): (&mut Worker, &'b [(G, &Example)])| {
+        let views = |batch: &'b [(G, &Example)]| {
+            batch.iter().map(|(graph, _)| worker.residence.whole(graph.borrow())).collect_vec()
+        };
+        failures
             .chunks(BATCH)
-            .map(|views| worker.localizer.predict(views, &mut Dropout::off()))
+            .map(|batch| worker.localizer.predict(&views(batch), &mut Dropout::off()))
             .flatten_ok()
             .collect::<Result<Vec<_>>>()
     };
