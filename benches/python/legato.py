@@ -4,6 +4,7 @@ usage: legato.py WHODUNIT CORPUS [--device cuda] [--labelled 0.08] [OPTION OF `w
 """
 
 import argparse
+import ctypes
 import json
 import statistics
 import subprocess
@@ -15,8 +16,9 @@ from typing import Any
 import torch
 from legato_baseline import Trainer, failure
 
-EPOCHS = 3
+EPOCHS = 5
 TOLERANCE = 1e-3
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 def ask(*command: object) -> Any:
@@ -58,6 +60,9 @@ def compare(whodunit: str, corpus: str, device: str, options: list[str], model: 
     exported = ask(whodunit, "graphs", model, corpus, *shared)
     problems = disagreements(exported, device)
     problems += [] if trained["device"].startswith(device) and exported["device"].startswith(device) else ["device"]
+    # Left alone, glibc often hands the baseline's memory back after each step, which slows it by half.
+    for setting, limit in {M_TRIM_THRESHOLD: 2**31 - 1, M_MMAP_THRESHOLD: 2**25}.items():
+        ctypes.CDLL(None).mallopt(setting, limit)
     seconds = {}
     for threads in {1, torch.get_num_threads()}:
         torch.set_num_threads(threads)

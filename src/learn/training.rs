@@ -123,7 +123,7 @@ pub struct Statistics {
     pub best_cost: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pseudo_labels: Option<legato::PseudoLabelCounts>,
-    /// The mean over the epochs, without validation.
+    /// The median over the epochs, without validation.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub epoch_seconds: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]

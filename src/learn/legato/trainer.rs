@@ -165,7 +165,7 @@ impl<'a> Course<'a> {
         let mut optimizer = Optimizer::new(&parameters.store, LEARNING_RATE * trust, WEIGHT_DECAY)?;
 
         let mut best = (judge(&mut workers, &validation)?.0, 0, layers::save(&parameters.store)?);
-        let (mut seconds, mut epochs_run) = (0.0, 0);
+        let mut seconds = Vec::new();
         for epoch in 1..=epochs {
             let began = Instant::now();
             let mut taught = weighing::draw(&chances, most_labelled, &mut random)
@@ -203,7 +203,7 @@ impl<'a> Course<'a> {
             }
             let loss = tch::Tensor::stack(&losses, 1).get(0).sum(None).double_value(&[]) / seen as f64;
             ensure!(loss.is_finite(), "LEGATO's loss is no longer a number");
-            (seconds, epochs_run) = (seconds + began.elapsed().as_secs_f64(), epoch);
+            seconds.push(began.elapsed());
             let (validation_loss, mut top1) = judge(&mut workers, &validation)?;
             if validation.is_empty() && self.base.is_some() {
                 let own = graphs.iter().zip(self.training).filter(|(_, example)| !example.targets.confirmed.is_empty());
@@ -235,7 +235,9 @@ impl<'a> Course<'a> {
         };
         let statistics = Statistics {
             device: device.to_string(),
-            epoch_seconds: Some(seconds / epochs_run.max(1) as f64),
+            epoch_seconds: Some(
+                seconds.iter().sorted().nth(seconds.len() / 2).map_or(0.0, |median| median.as_secs_f64()),
+            ),
             pseudo_labels: scheme.labeller.guesses().then_some(counts),
             ..Statistics::default()
         };
