@@ -52,7 +52,7 @@ struct Tracefile {
 
 impl Tracefile {
     fn add(&mut self, block: Lines) -> Result<()> {
-        let stretches = block.split(READERS.min(rayon::current_num_threads() * 2), "SF:");
+        let stretches = block.split(READERS, "SF:");
         let last = stretches.len() - 1;
         let read = self.readers.par_iter_mut().zip(stretches).enumerate().map(|(position, ((reader, _), lines))| {
             reader.read(lines)?;
