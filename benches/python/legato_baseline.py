@@ -132,7 +132,7 @@ class Trainer:
     def __init__(self, exported: dict[str, Any], device: str, dropout: bool) -> None:
         self.settings = exported["settings"]
         self.network = Localizer(exported["tensors"], self.settings["dropout"] * dropout).to(device)
-        # At a rate of zero the arithmetic is the same, and it keeps as many pseudo-labels to learn from as whodunit had.
+        # A rate of zero costs the same, and leaves it as many pseudo-labels to learn from as whodunit had.
         self.optimizer = torch.optim.Adam(self.network.parameters(), 0.0, weight_decay=self.settings["decay"])
         graphs = exported["graphs"]
         self.labelled = [failure(graph).to(device) for graph in graphs if graph["confirmed"]]

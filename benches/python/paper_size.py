@@ -1,4 +1,4 @@
-"""Times LEGATO at the paper's size, on generated results: 7,500 failing and 7,500 passing tests of 1,085 functions each.
+"""Times LEGATO at the paper's size, generated: 7,500 failing and 7,500 passing tests of 1,085 functions each.
 
 usage: paper_size.py WHODUNIT FOLDER [OPTION OF `whodunit train`...]     The results are generated into FOLDER once.
 """
