@@ -97,7 +97,8 @@ mod tests {
 
     #[test]
     fn every_line_comes_once_with_its_number_across_blocks_and_parts() {
-        let line = |number: usize| format!("{}{number} {}", if number % 7 == 0 { "#" } else { "" }, "é".repeat(50));
+        let line =
+            |number: usize| format!("{}{number} {}", if number.is_multiple_of(7) { "#" } else { "" }, "é".repeat(50));
         let (text, mut seen, mut parts) = ((1..=100_000).map(line).collect::<Vec<_>>().join("\n"), 0, 0);
         let total = stream(text.as_bytes(), 1 << 20, |block| {
             for (position, part) in block.split(4, "#").into_iter().enumerate() {
