@@ -136,7 +136,7 @@ def interface() -> None:
     screen = Interface(results, "stored")
     show("Start to the first frame, 7,500 stored failures", screen.until("whodunit"))
     show("Start to the first ranking", screen.until("Suspects"))
-    show("A label, to saved and shown", screen.press("n").until("undoes"))
+    show("A label, to the notice that it is saved", screen.press("n").until("undoes"))
     deliver(run("large"), results)
     screen.press("t")
     delays = []
@@ -167,7 +167,7 @@ def labelled() -> None:
     commands_on_the_store("labelled", "22,000 labels")
     screen = Interface(work / "nothing", "stored")
     show("Start to the first ranking, 22,000 labels", screen.until("Suspects"))
-    show("A label, to saved and shown", screen.press("n").until("undoes"))
+    show("A label, to the notice that it is saved", screen.press("n").until("undoes"))
     screen.quit()
 
 

@@ -68,7 +68,7 @@ impl<'a> Lines<'a> {
         Ok(())
     }
 
-    /// Up to `most` parts of about one size, and none much smaller than a full block's. All but the first start with `tag`.
+    /// Up to `most` parts, which a full block would fill about evenly. All but the first start with `tag`.
     pub fn split(mut self, most: usize, tag: &str) -> Vec<Self> {
         let (size, marker, mut parts) = (BLOCK_BYTES as usize / most, format!("\n{tag}"), Vec::new());
         let next_cut = |text: &str| memchr::memmem::find(text.as_bytes().get(size..)?, marker.as_bytes());

@@ -73,17 +73,11 @@ fn settle(covered: &mut Coverage, methods: &[Method]) {
     Hit::merge(&mut covered.lines);
     Hit::merge(&mut covered.calls);
     Hit::merge(&mut covered.branches);
-    let mut lines = covered.lines.iter().map(|hit| hit.index).peekable();
-    let entry = |call: &Hit| {
-        let own = &methods[call.index as usize].lines;
-        while lines.next_if(|&line| line < own.start).is_some() {}
-        lines.peek().is_none_or(|&line| line >= own.end).then_some(Hit { index: own.start, ..*call })
-    };
-    let entries = covered.calls.iter().filter_map(entry).collect_vec();
-    if !entries.is_empty() {
-        covered.lines.extend(entries);
-        Hit::merge(&mut covered.lines);
-    }
+    let lines_of = |call: &Hit| &methods[call.index as usize].lines;
+    let lineless = covered.calls.iter().filter(|call| Hit::within(&covered.lines, lines_of(call)).is_empty());
+    let entries = lineless.map(|call| Hit { index: lines_of(call).start, ..*call }).collect_vec();
+    covered.lines.extend(entries);
+    Hit::merge(&mut covered.lines);
     covered.lines.shrink_to_fit();
 }
 

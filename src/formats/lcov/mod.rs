@@ -74,21 +74,19 @@ impl Tracefile {
         self.oddities.malformed += own.malformed;
         self.oddities.first_malformed = self.oddities.first_malformed.or(own.first_malformed);
         self.oddities.negative |= own.negative;
-        if own.goes_on && self.coverage.sections.is_empty() {
+        if reader.goes_on && self.coverage.sections.is_empty() {
             self.coverage.sections.push(Section::default());
         }
         let sections = numbering.absorb(&mut self.coverage, &mut reader.coverage);
         let known = [self.coverage.sites.len(), self.coverage.functions.len(), self.coverage.branches.len()];
+        let all = &mut self.coverage.sections;
         for (position, mut section) in sections.into_iter().enumerate() {
-            match self.coverage.sections.last_mut() {
-                Some(last) if position == 0 || last.name == section.name => append(last, &mut section, known),
-                None if position == 0 => {}
-                last => {
-                    last.into_iter().flat_map(Section::lists).for_each(Vec::shrink_to_fit);
-                    let mut new = Section { name: std::mem::take(&mut section.name), ..Section::default() };
-                    append(&mut new, &mut section, known);
-                    self.coverage.sections.push(new);
-                }
+            if position > 0 && all.last().is_none_or(|last| last.name != section.name) {
+                all.last_mut().into_iter().flat_map(Section::lists).for_each(Vec::shrink_to_fit);
+                all.push(Section { name: std::mem::take(&mut section.name), ..Section::default() });
+            }
+            if let Some(last) = all.last_mut() {
+                append(last, &mut section, known);
             }
         }
     }

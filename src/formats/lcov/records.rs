@@ -20,6 +20,8 @@ const MAX_NAME_BYTES: usize = 1 << 30;
 pub struct Reader {
     /// The first section has no name of its own: it goes on with the test that the stretch began in.
     pub coverage: RawCoverage,
+    /// Whether the last stretch named a file before it named a test.
+    pub goes_on: bool,
     pub oddities: Oddities,
     /// The file whose records are being read.
     path: Option<u32>,
@@ -37,8 +39,6 @@ pub struct Oddities {
     pub malformed: usize,
     pub first_malformed: Option<usize>,
     pub negative: bool,
-    /// Whether the stretch named a file before it named a test.
-    pub goes_on: bool,
 }
 
 type Span = (u32, Option<u32>);
@@ -60,6 +60,7 @@ struct Name {
 impl Reader {
     pub fn read(&mut self, lines: Lines) -> Result<()> {
         self.coverage.sections.push(Section::default());
+        self.goes_on = false;
         lines.each(|number, line| {
             if self.record(line.trim_ascii()).is_none() {
                 self.oddities.malformed += 1;
@@ -104,13 +105,14 @@ impl Reader {
             }
             ("SF" | "KF", path) => {
                 self.end_file();
-                self.oddities.goes_on |= self.coverage.sections.len() == 1;
+                self.goes_on |= self.coverage.sections.len() == 1;
                 let known = self.paths.get(path).copied();
                 self.path =
                     known.or_else(|| Some(*self.paths.entry(path.into()).or_insert(self.coverage.add_path(path))));
             }
             ("FN", fields) => {
                 let (start, rest) = cut(fields, b',')?;
+                // Most names show at once that they are no number, and need not be searched for a comma.
                 let has_end = rest.starts_with(|first: char| !first.is_ascii_alphabetic() && first != '_');
                 let with_end = has_end.then(|| cut(rest, b',')).flatten();
                 let with_end = with_end.and_then(|(end, name)| Some((Some(line_number(end)?), name)));
