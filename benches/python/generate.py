@@ -9,6 +9,8 @@ import argparse
 import gzip
 import json
 import random
+from concurrent.futures import ProcessPoolExecutor
+from itertools import repeat
 from pathlib import Path
 
 METHODS_PER_FILE = 50
@@ -47,7 +49,8 @@ def records(method: int, draw: random.Random, lines: bool) -> str:
     return text + (f"DA:{first},2\n" if lines else "")
 
 
-def write_run(folder: Path, draw: random.Random, args: argparse.Namespace) -> None:
+def write_run(run: int, args: argparse.Namespace) -> None:
+    folder, draw = args.folder / "generated" / str(run), random.Random(run)
     folder.mkdir(parents=True, exist_ok=True)
     cases, faults = [], []
     # Most of what a test enters is shared set-up, and the rest is its own.
@@ -82,8 +85,8 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--lines", action="store_true", help="line coverage, and not only functions")
     args = parser.parse_args(arguments)
     write_sources(args.folder / ".source", args.methods)
-    for run in range(args.runs):
-        write_run(args.folder / "generated" / str(run), random.Random(run), args)
+    with ProcessPoolExecutor() as pool:
+        list(pool.map(write_run, range(args.runs), repeat(args)))
 
 
 if __name__ == "__main__":

@@ -171,12 +171,13 @@ def labelled() -> None:
     screen.quit()
 
 
-for own, options in SIZES.items():
-    if not (folder / own).exists():
-        generate.main([str(folder / own), *options.split()])
-shutil.rmtree(work, ignore_errors=True)
-work.mkdir()
-commands()
-arrivals()
-interface()
-labelled()
+if __name__ == "__main__":
+    for own, options in SIZES.items():
+        if not (folder / own).exists():
+            generate.main([str(folder / own), *options.split()])
+    shutil.rmtree(work, ignore_errors=True)
+    work.mkdir()
+    commands()
+    arrivals()
+    interface()
+    labelled()
