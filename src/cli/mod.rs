@@ -22,6 +22,7 @@ use crate::{
 };
 
 pub fn main() -> ExitCode {
+    crate::learn::hush_gpu_faults();
     run(Cli::parse()).unwrap_or_else(|error| {
         output::complain(&error);
         ExitCode::from(2)

@@ -1,6 +1,7 @@
 //! Where tensors live.
 
 use std::{
+    any::Any,
     fmt,
     panic::{self, AssertUnwindSafe},
 };
@@ -39,26 +40,59 @@ impl DeviceChoice {
     }
 }
 
-/// Runs `work` on a device, with the number of parts to take a batch in. While the GPU runs out of memory, which tch
-/// reports as a panic or as an error, it tries each of `splits` and then the CPU. The warnings say so.
+/// Runs `work` on a device, with the number of parts to take a batch in. While the GPU runs out of memory it tries each
+/// of `splits`, and then the CPU, as it does at once if the GPU fails in another way. The warnings say so.
 pub fn with_fallback<T>(
     device: Device,
     splits: &[usize],
     work: impl Fn(Device, usize) -> Result<T>,
 ) -> Result<(T, Vec<String>)> {
     let mut warnings = Vec::new();
-    let is_full = |message: &str| message.contains("out of memory") || message.contains("ALLOC_FAILED");
     for &parts in splits.iter().filter(|_| device == Device::Cuda) {
-        match panic::catch_unwind(AssertUnwindSafe(|| work(device, parts))) {
-            Ok(Err(error)) if is_full(&format!("{error:#}")) => {}
-            Err(panic) if panic.downcast_ref::<String>().is_some_and(|message| is_full(message)) => {}
-            Err(panic) => panic::resume_unwind(panic),
-            Ok(outcome) => return Ok((outcome?, warnings)),
+        // tch reports a fault as a panic or as an error.
+        let fault = match panic::catch_unwind(AssertUnwindSafe(|| work(device, parts))) {
+            Ok(Ok(outcome)) => return Ok((outcome, warnings)),
+            Ok(Err(error)) => Fault::named_in(&format!("{error:#}")).ok_or(error)?,
+            Err(panic) => Fault::behind(&*panic).unwrap_or_else(|| panic::resume_unwind(panic)),
+        };
+        if let Fault::Other(what) = fault {
+            warnings = vec![format!("the GPU failed ({what}), so training went on with the CPU")];
+            break;
         }
         let next = if splits.last() == Some(&parts) { "the CPU" } else { "smaller batches" };
         warnings = vec![format!("the GPU ran out of memory, so training went on with {next}")];
     }
     Ok((work(Device::Cpu, 1)?, warnings))
+}
+
+/// Keeps the panics that [`with_fallback`] recovers from off the terminal, where they would pass for a crash.
+pub fn hush_gpu_faults() {
+    let report = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        if Fault::behind(panic.payload()).is_none() {
+            report(panic);
+        }
+    }));
+}
+
+enum Fault {
+    Full,
+    /// Such as a card that is too old, or that another program has to itself.
+    Other(String),
+}
+
+impl Fault {
+    fn behind(panic: &dyn Any) -> Option<Self> {
+        Self::named_in(panic.downcast_ref::<String>()?)
+    }
+
+    fn named_in(message: &str) -> Option<Self> {
+        if ["CUDA out of memory", "error: out of memory", "ALLOC_FAILED"].iter().any(|words| message.contains(words)) {
+            return Some(Self::Full);
+        }
+        // In a panic, the line ends of libtorch's stack trace are escaped.
+        Some(Self::Other(message.split_once("CUDA error: ")?.1.split(['\n', '\\']).next()?.into()))
+    }
 }
 
 impl fmt::Display for Device {
@@ -113,5 +147,15 @@ mod tests {
             matches!(fitting(|device, _| device == Device::Cpu), ((Device::Cpu, 1), warning) if warning.ends_with("the CPU"))
         );
         assert!(with_fallback::<()>(Device::Cuda, &[1], |_, _| bail!("something else")).is_err());
+    }
+
+    #[test]
+    fn a_gpu_that_fails_in_another_way_is_left_at_once() {
+        let work = |device, parts| match (device, parts) {
+            (Device::Cuda, 1) => panic!("Torch({:?})", "CUDA error: no kernel image is available\nframe #0"),
+            _ => Ok(device),
+        };
+        let warning = "the GPU failed (no kernel image is available), so training went on with the CPU";
+        assert_eq!(with_fallback(Device::Cuda, &[1, 12], work).unwrap(), (Device::Cpu, vec![warning.into()]));
     }
 }

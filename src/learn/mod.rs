@@ -11,7 +11,7 @@ pub mod reference;
 mod training;
 mod weighing;
 
-pub use device::{Device, DeviceChoice, HAS_TORCH, NEEDS_TORCH};
+pub use device::{Device, DeviceChoice, HAS_TORCH, NEEDS_TORCH, hush_gpu_faults};
 pub use model::{Kind, Model};
 pub use ranker::{Blend, Ranker};
 pub use training::{

@@ -16,13 +16,16 @@ use super::{
     trainer::{BATCH, LEARNING_RATE, WEIGHT_DECAY, lesson},
     view::Residence,
 };
-use crate::learn::{Example, Recipe};
+use crate::learn::{Device, Example, Recipe, device::with_fallback};
 
 /// Without dropout. The losses and the gradient are those of the first batch of each kind.
 pub fn probe(weights: &Weights, examples: &[Example], recipe: Recipe) -> Result<Value> {
     ensure!(!weights.attention.is_empty(), "this model has no attention network");
-    let (device, scheme) =
-        (recipe.device.resolve()?, Scheme { labeller: weights.labeller, ..Scheme::of(recipe.preset) });
+    let scheme = Scheme { labeller: weights.labeller, ..Scheme::of(recipe.preset) };
+    Ok(with_fallback(recipe.device.resolve()?, &[1], |device, _| probe_on(device, weights, examples, scheme))?.0)
+}
+
+fn probe_on(device: Device, weights: &Weights, examples: &[Example], scheme: Scheme) -> Result<Value> {
     let graphs = examples.iter().map(|example| Prepared::new(&example.case, weights)).collect_vec();
     let mut parameters = Parameters::new(device.into(), &weights.tensors, 0);
     let attention = Attention::new(Parameters::new(device.into(), &weights.attention, 0))?;
