@@ -47,7 +47,7 @@ tables: build
 gpu-check: build
 	rm -rf target/gpu-check && mkdir target/gpu-check
 	python3 benches/python/generate.py target/gpu-check/corpus --runs 4 --passing 60 --failing 60 --lines
-	cp $(WHODUNIT) $(patsubst %,benches/python/%.py,gpu_check legato legato_baseline paper_size generate) target/gpu-check
+	cp $(WHODUNIT) $(patsubst %,benches/python/%.py,gpu_check legato legato_baseline paper_size generate terminal) target/gpu-check
 	tar -czf target/gpu-check.tar.gz -C target gpu-check
 	@echo "On the GPU host: tar -xzf gpu-check.tar.gz && python3 gpu-check/gpu_check.py"
 

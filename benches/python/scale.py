@@ -3,22 +3,18 @@
 usage: scale.py WHODUNIT FOLDER     The inputs are generated into FOLDER once, and kept.
 """
 
-import fcntl
 import json
 import os
-import pty
-import select
 import shutil
 import sqlite3
 import statistics
-import struct
 import subprocess
 import sys
-import termios
 import time
 from pathlib import Path
 
 import generate
+from terminal import Interface
 
 SIZES = {
     "typical": "--runs 12 --lines",
@@ -47,45 +43,6 @@ def command(title: str, *arguments: object) -> None:
         sys.exit(f"{title} failed")
     if title:
         print(f"{title:58} {time.perf_counter() - began:7.2f} s {usage.ru_maxrss / 1024:6.0f} MB", flush=True)
-
-
-class Interface:
-    def __init__(self, results: Path, name: str) -> None:
-        self.terminal, theirs = pty.openpty()
-        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 40, 140, 0, 0))
-        self.began = time.perf_counter()
-        arguments = list(map(str, [whodunit, results, *where(name)]))
-        self.child = subprocess.Popen(arguments, stdin=theirs, stdout=theirs, start_new_session=True)
-
-    def until(self, text: str) -> float:
-        """The seconds from the start, or from the last key, until `text` is drawn."""
-        drawn = b""
-        while text.encode() not in drawn:
-            if not select.select([self.terminal], [], [], 120)[0]:
-                self.child.kill()
-                sys.exit(f"{text} never showed")
-            drawn += os.read(self.terminal, 1 << 16)
-        return time.perf_counter() - self.began
-
-    def drain(self, quiet: float) -> None:
-        while select.select([self.terminal], [], [], quiet)[0]:
-            os.read(self.terminal, 1 << 16)
-
-    def press(self, keys: str) -> "Interface":
-        self.began = time.perf_counter()
-        os.write(self.terminal, keys.encode())
-        return self
-
-    def cpu_seconds(self) -> float:
-        fields = Path(f"/proc/{self.child.pid}/stat").read_text().rsplit(")", 1)[1].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-    def peak_megabytes(self) -> float:
-        return int(Path(f"/proc/{self.child.pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
-
-    def quit(self) -> None:
-        self.press("q").drain(0.2)
-        self.child.wait()
 
 
 def deliver(source: Path, results: Path, moved: bool = True) -> None:
@@ -121,7 +78,7 @@ def arrivals() -> None:
     for name, size, moved in [("typical", "300", True), ("typical", "300", False), ("large", "15,000", True)]:
         shutil.rmtree(work / name)
         shutil.rmtree(results, ignore_errors=True)
-        screen = Interface(results, name)
+        screen = Interface(whodunit, results, *where(name))
         screen.drain(1)
         deliver(run(name), results, moved)
         seconds = screen.press("").until("Suspects")
@@ -133,7 +90,7 @@ def arrivals() -> None:
 
 def interface() -> None:
     results = work / "results"
-    screen = Interface(results, "stored")
+    screen = Interface(whodunit, results, *where("stored"))
     show("Start to the first frame, 7,500 stored failures", screen.until("whodunit"))
     show("Start to the first ranking", screen.until("Suspects"))
     show("A label, to the notice that it is saved", screen.press("n").until("undoes"))
@@ -165,7 +122,7 @@ def labelled() -> None:
     command("label import, 22,000 labels", "label", "import", "labels", *where("stored"))
     command("", "add", run("stored", 74), *where("stored"))
     commands_on_the_store("labelled", "22,000 labels")
-    screen = Interface(work / "nothing", "stored")
+    screen = Interface(whodunit, work / "nothing", *where("stored"))
     show("Start to the first ranking, 22,000 labels", screen.until("Suspects"))
     show("A label, to the notice that it is saved", screen.press("n").until("undoes"))
     screen.quit()

@@ -120,8 +120,10 @@ pub fn run(
         ledger,
         surveyed: None,
     };
-    // The device is settled before this thread makes the first tensor.
-    desk.attempt(|_| device.resolve());
+    // Loading CUDA would hold up the first ranking, so it is left to the first training unless the user insists on it.
+    if device == DeviceChoice::Cuda {
+        desk.attempt(|_| device.resolve());
+    }
     let mut seen = None;
     loop {
         let writes = desk.workspace.store.foreign_writes().ok();

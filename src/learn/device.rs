@@ -27,7 +27,7 @@ pub enum Device {
 }
 
 impl DeviceChoice {
-    /// Call this before the first tensor is made: libtorch decides only once whether it has CUDA.
+    /// Call this before the first backward pass, in which libtorch decides for good whether it has CUDA.
     pub fn resolve(self) -> Result<Device> {
         if self == Self::Cpu {
             return Ok(Device::Cpu);
