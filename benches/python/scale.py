@@ -93,7 +93,8 @@ def interface() -> None:
     screen = Interface(whodunit, results, *where("stored"))
     show("Start to the first frame, 7,500 stored failures", screen.until("whodunit"))
     show("Start to the first ranking", screen.until("Suspects"))
-    show("A label, to the notice that it is saved", screen.press("n").until("undoes"))
+    screen.drain(0.5)
+    show("A label, to its mark in the ranking", screen.press("y").until("✓"))
     deliver(run("large"), results)
     screen.press("t")
     delays = []
@@ -124,7 +125,8 @@ def labelled() -> None:
     commands_on_the_store("labelled", "22,000 labels")
     screen = Interface(whodunit, work / "nothing", *where("stored"))
     show("Start to the first ranking, 22,000 labels", screen.until("Suspects"))
-    show("A label, to the notice that it is saved", screen.press("n").until("undoes"))
+    screen.drain(0.5)
+    show("A label, to its mark in the ranking", screen.press("y").until("✓"))
     screen.quit()
 
 
