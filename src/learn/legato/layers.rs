@@ -1,6 +1,8 @@
 //! Trainable parameters, and the small layers that both networks are made of.
 
 use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
+use nalgebra::DVector;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use tch::{Device, Kind, Tensor, nn::VarStore};
@@ -98,6 +100,18 @@ impl Norm {
     pub fn apply(&self, x: &Tensor) -> Tensor {
         x.layer_norm([WIDTH], Some(&self.0.weight), Some(&self.0.bias), 1e-6, false)
     }
+
+    /// The least and the most that `head`, which has one output, can make of this norm's. Before its weights, a normed
+    /// row has a mean of zero and is no longer than the root of [`WIDTH`].
+    pub fn range_through(&self, head: &Dense) -> Result<[f64; 2]> {
+        let parts = [&self.0.weight, &self.0.bias, &head.weight, &head.bias];
+        let values = Vec::<f32>::try_from(tch::no_grad(|| Tensor::cat(&parts.map(|part| part.view(-1)), 0)))?;
+        let parts = values.chunks(WIDTH as usize).map(|part| DVector::from_row_slice(part).cast::<f64>());
+        let (scales, shifts, weights, bias) = parts.collect_tuple().context("a head has one output")?;
+        let (centre, radius) =
+            (shifts.dot(&weights) + bias[0], WIDTH as f64 * scales.component_mul(&weights).variance().sqrt());
+        Ok([centre - radius, centre + radius])
+    }
 }
 
 /// Dropout with a generator of its own, so that networks which train side by side do not disturb each other. Each mask
@@ -146,4 +160,24 @@ pub fn indices(values: impl IntoIterator<Item = usize>, device: Device) -> Tenso
 /// Adds up the rows of `values` that share an index.
 pub fn sum_by(values: &Tensor, index: &Tensor, groups: i64) -> Tensor {
     Tensor::zeros([groups, values.size()[1]], (Kind::Float, values.device())).index_add(0, index, values)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_heads_range_is_reached_by_the_rows_that_point_its_way_and_passed_by_none() {
+        let fresh = Default::default();
+        let mut parameters = Parameters::new(Device::Cpu, &fresh, 1);
+        let mut row = |name: &str, rows: i64| parameters.tensor(name, &[rows, WIDTH], 0.5, 2.0).unwrap();
+        let (norm, others) =
+            (Norm(Dense { weight: row("scales", 1).get(0), bias: row("shifts", 1).get(0) }), row("x", 500));
+        let head = parameters.dense("head", WIDTH, 1).unwrap();
+        let along = &norm.0.weight * head.weight.tr();
+        let outputs = head.apply(&norm.apply(&Tensor::cat(&[-&along, along, others], 0)));
+        let [least, most] = norm.range_through(&head).unwrap();
+        assert!((outputs.min().double_value(&[]) - least).abs() < 1e-3, "{least}");
+        assert!((outputs.max().double_value(&[]) - most).abs() < 1e-3, "{most}");
+    }
 }

@@ -70,6 +70,13 @@ impl Localizer {
         self.kinds.device()
     }
 
+    /// The most that the network can add to one candidate's lead over another, in any graph and without dropout.
+    pub fn reach(&self) -> Result<f64> {
+        let [least, most] = self.blocks[BLOCKS - 1].norms[2].range_through(&self.head)?;
+        // A candidate that is out of focus gets no correction.
+        Ok(most.max(0.0) - least.min(0.0))
+    }
+
     pub fn forward(&self, views: &[View], dropout: &mut Dropout) -> Pass {
         use_one_thread();
         let batch = Batch::new(views, self.device());

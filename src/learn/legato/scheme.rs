@@ -144,9 +144,7 @@ impl Labeller {
     /// The candidates to take as faulty with their probabilities, the likeliest first, or none to abstain. Rejected
     /// ones are left out beforehand.
     pub fn choose(self, logits: &[f64], rejected: &[usize]) -> Vec<(usize, f64)> {
-        let allowed: Vec<usize> = (0..logits.len()).filter(|index| !rejected.contains(index)).collect();
-        let shares = softmax(&allowed.iter().map(|&index| logits[index]).collect::<Vec<_>>());
-        let top = shares.iter().copied().fold(0.0, f64::max);
+        let (allowed, shares, top) = unrejected(logits, rejected);
         let fit = || Fit::of(&shares).filter(|fit| self == Self::TwoComponents || fit.prefers_two());
         let is_chosen: Box<dyn Fn(f64) -> bool> = match self {
             Self::None | Self::Consistency => return Vec::new(),
@@ -163,6 +161,22 @@ impl Labeller {
         chosen.sort_by(|a, b| b.1.total_cmp(&a.1));
         chosen
     }
+}
+
+/// Whether [`Labeller::Confident`] would abstain even if any candidate's lead over the others grew by `reach`.
+#[cfg(feature = "torch")]
+pub fn is_beyond_confidence(logits: &[f64], rejected: &[usize], reach: f64) -> bool {
+    const ROUNDING: f64 = 1e-3;
+    let log_odds = |share: f64| (share / (1.0 - share)).ln();
+    log_odds(unrejected(logits, rejected).2) + reach + ROUNDING < log_odds(CONFIDENT)
+}
+
+/// The candidates that are not rejected, their probabilities, and the highest of those.
+fn unrejected(logits: &[f64], rejected: &[usize]) -> (Vec<usize>, Vec<f64>, f64) {
+    let allowed: Vec<usize> = (0..logits.len()).filter(|index| !rejected.contains(index)).collect();
+    let shares = softmax(&allowed.iter().map(|&index| logits[index]).collect::<Vec<_>>());
+    let top = shares.iter().copied().fold(0.0, f64::max);
+    (allowed, shares, top)
 }
 
 #[cfg(test)]
@@ -197,6 +211,23 @@ mod tests {
         );
         assert_eq!(chosen(Mixture, &with_peaks(&[7, 20, 55]), &[]), [7, 20, 55]);
         assert!(chosen(Confident, &with_peaks(&[7, 20, 55]), &[]).is_empty());
+    }
+
+    #[test]
+    #[cfg(feature = "torch")]
+    fn a_failure_is_beyond_confidence_just_when_its_best_candidate_cannot_be_lifted_that_far() {
+        let (mut logits, rejected) = (with_peaks(&[7, 20]), [20]);
+        logits[7] = 3.0;
+        let outcomes = [0.0, 1.0, 2.0, 2.5, 3.0, 4.0].map(|reach| {
+            let mut lifted = logits.clone();
+            lifted[7] += reach;
+            assert_eq!(
+                is_beyond_confidence(&logits, &rejected, reach),
+                chosen(Confident, &lifted, &rejected).is_empty()
+            );
+            is_beyond_confidence(&logits, &rejected, reach)
+        });
+        assert_eq!(outcomes, [true, true, true, true, false, false]);
     }
 
     #[test]

@@ -15,7 +15,7 @@ use super::{
     layers::Dropout,
     localizer::Localizer,
     prepared::Prepared,
-    scheme::Augmentation,
+    scheme::{Augmentation, is_beyond_confidence},
     view::{Kept, Residence, View},
 };
 use crate::domain::metrics::softmax;
@@ -91,7 +91,8 @@ impl Worker<'_> {
         scheme: Scheme,
         weight: f64,
     ) -> Result<Tensor> {
-        let guesses = self.guess(unlabelled, scheme)?;
+        let mut unlabelled = self.worth_a_guess(unlabelled, scheme.labeller)?;
+        let guesses = self.guess(&mut unlabelled, scheme)?;
         let rate = if scheme.labeller == Labeller::Threshold { STRONG_RATE } else { RATE };
         let mut views: Vec<View> = lessons.iter().map(|lesson| self.residence.whole(lesson.graph)).collect();
         let mut targets = lessons.iter().map(|lesson| &lesson.targets).collect_vec();
@@ -143,6 +144,26 @@ impl Worker<'_> {
         };
         let edges = || augmentation.apply(failure.graph, &failure.unattended, rate, &mut self.random);
         self.residence.view(failure.graph, kept, edges)
+    }
+
+    /// Most failures' linear scores are too flat for any correction to make them confident. They abstain with no pass.
+    fn worth_a_guess<'a, 'b>(
+        &self,
+        unlabelled: &'b mut [&mut Unlabelled<'a>],
+        labeller: Labeller,
+    ) -> Result<Vec<&'b mut Unlabelled<'a>>> {
+        let guesser = self.teacher.as_ref().unwrap_or(&self.localizer);
+        let reach = (labeller == Labeller::Confident).then(|| guesser.reach()).transpose()?;
+        let is_hopeless = |failure: &Unlabelled, reach| {
+            is_beyond_confidence(
+                &failure.graph.base.iter().map(|&own| own.into()).collect_vec(),
+                failure.rejected,
+                reach,
+            )
+        };
+        unlabelled.iter_mut().for_each(|failure| failure.chosen.clear());
+        let all = unlabelled.iter_mut().map(|failure| &mut **failure);
+        Ok(all.filter(|failure| !reach.is_some_and(|reach| is_hopeless(failure, reach))).collect())
     }
 
     /// Each failure's targets. They come from the graph as it is, and are asked of an augmented one.
